@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+C_FILES := $(wildcard native/src/*.[ch])
+
+.PHONY: setup demo test lint bench
+
+setup: .venv/built
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[host,dev]'
+	touch $@
+
+.venv/built: .venv/installed native/build.py $(C_FILES)
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
+	touch $@
+
+demo: setup
+	$(BIN)/ommatid demo
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(CC) -std=c11 -O2 -Wall -Wextra -Wshadow -Werror -fsyntax-only $(filter %.c,$(C_FILES))
+
+bench: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(ONLY)

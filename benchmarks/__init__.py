@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has a `main()` that rewrites its page under docs/benchmarks."""

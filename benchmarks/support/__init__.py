@@ -1,0 +1,1 @@
+"""What benchmarks share: protocols, peers, timing and reports."""

@@ -1,0 +1,1 @@
+"""The host: training, recovery, recognition and the console."""

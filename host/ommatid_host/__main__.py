@@ -1,0 +1,23 @@
+"""The `ommatid` command."""
+
+import logging
+
+from ommatid_node.errors import OmmatidError, reported_in_one_line
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    with reported_in_one_line("ommatid"):
+        try:
+            from ommatid_host.cli import app
+
+            app(prog_name="ommatid")
+        except ModuleNotFoundError as error:
+            raise OmmatidError(
+                f"{error.name} is missing; install the host extra, from a clone with: "
+                "pip install '.[host]'"
+            ) from error
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+"""Subcommands, a module for each topic. They import heavy code only when they run."""
+
+import typer
+
+app = typer.Typer(
+    help="Name objects from small cameras that send one radio packet a view.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)

@@ -1,0 +1,1 @@
+"""The C kernels, behind bindings that check every argument."""

@@ -1,0 +1,32 @@
+"""Errors that a user can act on. Commands print them as one line, with no traceback."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class OmmatidError(Exception):
+    """The message names the cause and, where there is one, the fix."""
+
+
+class PayloadError(OmmatidError):
+    """A payload is malformed, or was made under another profile."""
+
+
+@contextmanager
+def reported_in_one_line(program: str) -> Iterator[None]:
+    """Turn what users can cause into a line on standard error and a nonzero exit."""
+    try:
+        yield
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Keep Python from flushing to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"{program}: {place}{error.strerror or error}")
+    except OmmatidError as error:
+        sys.exit(f"{program}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

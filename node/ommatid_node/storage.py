@@ -1,0 +1,70 @@
+"""Stored things: a kind, a format version and a checksum around named arrays."""
+
+import hashlib
+import io
+import json
+import os
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ommatid_node.errors import OmmatidError
+
+_HEADER = struct.Struct("<8s8sH32s")  # magic, kind, format version, SHA-256 of the body
+_MAGIC = b"OMMATID\0"
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def seal(kind: str, version: int, fields: Mapping[str, Any], arrays: Arrays) -> bytes:
+    """Return the bytes of a file that holds JSON `fields` and NumPy `arrays`."""
+    body = io.BytesIO()
+    members: dict[str, Any] = {"fields": np.frombuffer(json.dumps(fields).encode(), np.uint8)}
+    np.savez_compressed(body, **members, **arrays)
+    digest = hashlib.sha256(body.getbuffer()).digest()
+    return _HEADER.pack(_MAGIC, kind.encode(), version, digest) + body.getvalue()
+
+
+def unseal(data: bytes, kind: str, version: int, origin: object) -> tuple[dict[str, Any], Arrays]:
+    """Undo `seal`. `origin` names the data in errors."""
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC + kind.encode()):
+        raise OmmatidError(f"{origin} is damaged, or is not an Ommatid {kind} file")
+    _, _, found_version, digest = _HEADER.unpack_from(data)
+    if found_version > version:
+        raise OmmatidError(
+            f"{origin} has format {found_version}, newer than this Ommatid reads ({version}); "
+            "upgrade Ommatid"
+        )
+    body = data[_HEADER.size :]
+    if found_version != version or hashlib.sha256(body).digest() != digest:
+        raise OmmatidError(f"{origin} is damaged: its checksum does not match")
+    try:
+        arrays = dict(np.load(io.BytesIO(body), allow_pickle=False))
+        return json.loads(arrays.pop("fields").tobytes()), arrays
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise OmmatidError(f"{origin} is damaged: {error}") from error
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
+    """Replace `path`, so that a crash or a power cut leaves the old file or the new one whole."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from ommatid_node.errors import OmmatidError
+from ommatid_node.storage import seal, unseal, write_atomically
+
+SEALED = seal("profile", 1, {"name": "é"}, {"numbers": np.arange(5)})
+
+
+def test_round_trip():
+    fields, arrays = unseal(SEALED, "profile", 1, "file")
+    assert fields == {"name": "é"}
+    assert arrays["numbers"].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_any_truncation_or_change_to_the_body_is_refused():
+    for place in range(16, len(SEALED)):
+        flipped = SEALED[:place] + bytes([SEALED[place] ^ 1]) + SEALED[place + 1 :]
+        for damaged in (flipped, SEALED[:place]):
+            with pytest.raises(OmmatidError):
+                unseal(damaged, "profile", 1, "file")
+
+
+def test_newer_format_asks_for_an_upgrade():
+    with pytest.raises(OmmatidError, match="upgrade"):
+        unseal(seal("profile", 2, {}, {}), "profile", 1, "file")
+
+
+def test_failed_write_keeps_the_old_file(tmp_path):
+    path = tmp_path / "kept"
+    write_atomically(path, b"old")
+    with pytest.raises(TypeError):
+        write_atomically(path, "not bytes")
+    assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("kept", b"old")]
