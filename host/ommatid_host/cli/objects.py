@@ -1,0 +1,119 @@
+"""Making a model, and changing its objects."""
+
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ommatid_host.cli.arguments import ModelFolder, PhotoFolder
+from ommatid_node.errors import OmmatidError
+from ommatid_node.extractors import EXTRACTORS
+
+if TYPE_CHECKING:
+    from ommatid_host.model import Model
+
+app = typer.Typer()
+objects = typer.Typer(help="List, rename and remove a model's objects.", no_args_is_help=True)
+app.add_typer(objects, name="objects")
+
+RecipeName = StrEnum("RecipeName", list(EXTRACTORS))  # type: ignore[misc]
+Budget = Annotated[
+    int | None, typer.Option("--bytes", help="Payload bytes a view.", show_default="64")
+]
+
+
+@app.command()
+def train(
+    photos: PhotoFolder,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
+    budget: Budget = None,
+    recipe: Annotated[RecipeName, typer.Option(help="How to describe a view.")] = "default",  # type: ignore[assignment]
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a model even if that loses objects.")
+    ] = False,
+) -> None:
+    """Learn a profile and its objects from photos."""
+    from ommatid_host import training
+    from ommatid_host.photos import find_photos
+
+    found = find_photos(photos)
+    if not replace:
+        _refuse_to_lose_taught_objects(out)
+    _save_new(training.train(found, str(recipe), budget), out)
+
+
+@app.command()
+def init(model: ModelFolder, budget: Budget = None) -> None:
+    """Make an empty model with a general profile, to teach through the cameras."""
+    from ommatid_host.training import general_model
+    from ommatid_node.profile import FILE_NAME
+
+    if (model / FILE_NAME).exists():
+        raise OmmatidError(f"{model} already holds a model")
+    _save_new(general_model(budget), model)
+
+
+@app.command()
+def enroll(model: ModelFolder, photos: PhotoFolder) -> None:
+    """Add objects or views. The profile stays as it is, so no camera changes."""
+    from ommatid_host import training
+    from ommatid_host.photos import find_photos
+
+    _change(model, lambda old: training.enroll(old, find_photos(photos)))
+
+
+@objects.command("list")
+def list_objects(model: ModelFolder) -> None:
+    """Print each object's name, one a line."""
+    from ommatid_host.model import Model
+
+    for name in Model.load(model).objects:
+        print(name)
+
+
+@objects.command()
+def rename(model: ModelFolder, old: str, new: str) -> None:
+    """Give an object another name."""
+    _change(model, lambda before: before.renamed(old, new))
+
+
+@objects.command()
+def remove(model: ModelFolder, names: list[str]) -> None:
+    """Forget objects."""
+    _change(model, lambda old: old.without(*names))
+
+
+def _refuse_to_lose_taught_objects(folder: Path) -> None:
+    from ommatid_host.model import Model
+
+    try:
+        old = Model.load(folder)
+    except (OmmatidError, OSError):
+        return  # There is no model here to lose.
+    if taught := [name for name in old.objects if name not in old.photos]:
+        raise OmmatidError(
+            f"{folder} holds objects that were taught through the cameras, such as {taught[0]!r}, "
+            "and a new profile would lose them; use `ommatid enroll`, another --out, or --replace"
+        )
+
+
+def _save_new(model: "Model", folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with model.lock(folder):
+        _save(model, folder)
+
+
+def _change(folder: Path, edit: Callable[["Model"], "Model"]) -> None:
+    from ommatid_host.model import Model
+
+    with Model.lock(folder):
+        _save(edit(Model.load(folder)), folder)
+
+
+def _save(model: "Model", folder: Path) -> None:
+    model.save(folder)
+    summary = f"{len(model.objects)} objects, {model.profile.budget} bytes a view"
+    print(f"Wrote {folder}: {summary}", file=sys.stderr)
