@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 from ommatid_host.model import Model
 from ommatid_host.recipes import RECIPES
+from ommatid_host.training.collages import collage
 from ommatid_host.training.copies import disturbed_copy
 from ommatid_host.training.tree import grow_tree
 from ommatid_host.training.weights import word_weights
@@ -32,12 +33,27 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 TREE_SAMPLES = 200_000
+COLLAGES = 600
 
 
 def train(photos: Photos, recipe: str = "default", budget: int | None = None) -> Model:
     """Learn a profile and its objects. `budget` is in bytes; None takes the recipe's."""
+    labels = np.repeat(np.arange(len(photos)), [len(paths) for paths in photos.values()])
+    profile, votes = _learn_profile(_working_images(photos, recipe), labels, recipe, budget)
+    return _with_votes(Model.empty(profile), photos, votes)
+
+
+def general_model(budget: int | None = None) -> Model:
+    """Return a model with no objects, whose profile suits any."""
+    rng = np.random.default_rng(0)
+    images = [extractor_for("default").working_image(collage(rng)) for _ in range(COLLAGES)]
+    return Model.empty(_learn_profile(images, np.arange(COLLAGES), "default", budget)[0])
+
+
+def _learn_profile(
+    images: Sequence[np.ndarray], labels: np.ndarray, recipe: str, budget: int | None
+) -> tuple[Profile, list[Votes]]:
     settings = RECIPES[recipe]
-    images = _working_images(photos, recipe)
     rng = np.random.default_rng(0)
     share = TREE_SAMPLES // len(images) // 2 + 1
     samples = []
@@ -50,15 +66,13 @@ def train(photos: Photos, recipe: str = "default", budget: int | None = None) ->
     votes = _count_votes(images, recipe, tree)
     weights = None
     if settings.selects_words:
-        labels = np.repeat(np.arange(len(photos)), [len(paths) for paths in photos.values()])
         words, counts = zip(*votes, strict=True)
         matrix = csr_array(
             (np.concatenate(counts), np.concatenate(words), np.cumsum([0, *map(len, words)])),
             (len(votes), tree.leaf_count),
         )
         weights = word_weights(matrix, np.repeat(labels, 1 + settings.copies))
-    profile = Profile(recipe, budget or settings.budget, 1, tree, weights)
-    return _with_votes(Model.empty(profile), photos, votes)
+    return Profile(recipe, budget or settings.budget, 1, tree, weights), votes
 
 
 def enroll(model: Model, photos: Photos) -> Model:
