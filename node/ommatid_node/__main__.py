@@ -2,13 +2,27 @@
 
 import argparse
 import logging
+from pathlib import Path
 
 from ommatid_node.errors import reported_in_one_line
 
 
+def _encode(arguments: argparse.Namespace) -> None:
+    from ommatid_node.encode_files import encode_files
+
+    encode_files(arguments.model, arguments.camera, arguments.images, arguments.words)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ommatid-node", description="An Ommatid camera.")
-    parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    encode = commands.add_parser("encode", help="print each image's payload as a JSON line")
+    encode.add_argument("model", type=Path, metavar="MODEL", help="a model folder, or a profile")
+    encode.add_argument("--camera", type=int, required=True, metavar="N", help="slot, 1 to 16")
+    encode.add_argument("--words", action="store_true", help="add the words that were sent")
+    encode.add_argument("images", nargs="+", metavar="IMAGE")
+    encode.set_defaults(command=_encode)
     return parser
 
 

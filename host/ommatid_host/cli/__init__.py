@@ -2,9 +2,13 @@
 
 import typer
 
+from ommatid_host.cli import objects, recognize
+
 app = typer.Typer(
     help="Name objects from small cameras that send one radio packet a view.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(objects.app)
+app.add_typer(recognize.app)
