@@ -1,0 +1,1 @@
+"""Cross-builds for ARM: sysroots, wheels, Debian packages and the SD image."""
