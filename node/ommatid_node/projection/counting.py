@@ -23,7 +23,7 @@ _MAX_WORDS_PER_BYTE = 6
 def bytes_for(word_count: int, count: int) -> int:
     """Return the payload size from which `count` words come back with no help from a prior."""
     information = (comb(word_count, count) - 1).bit_length()
-    margin = 3 * isqrt(information) + 2 * information * count // word_count
+    margin = 5 * isqrt(information) + information // 5 + information * count // word_count
     return TAG_SIZE + len(_count_bytes(count)) + -(-(_SEAL_BITS + information + margin) // 8)
 
 
