@@ -1,0 +1,65 @@
+"""What every kind of link has in common."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ommatid_node.errors import OmmatidError
+from ommatid_node.faults import Finding
+
+MAX_DATA = 95  # fits one frame on every XBee 802.15.4 module, however it is set up
+HOST = 0
+BROADCAST = 0xFFFF
+SEND_QUEUE = 256  # packets
+SEND_PATIENCE = 2.0  # seconds that a packet may wait in the queue before it is too old to send
+
+
+@dataclass(slots=True)
+class Packet:
+    source: int
+    data: bytes
+    rssi: int | None = None  # dBm, where a radio measured it
+    arrived: float = field(default=0.0, compare=False)  # monotonic seconds
+
+
+@dataclass(frozen=True)
+class RadioSettings:
+    pan: int
+    channel: int
+    address: int
+
+    def __post_init__(self) -> None:
+        for name, low, high in (("pan", 0, 0xFFFE), ("channel", 11, 26), ("address", 0, 0xFFFD)):
+            if not low <= (value := getattr(self, name)) <= high:
+                raise OmmatidError(f"the radio's {name} must be {low} to {high}, not {value}")
+
+
+@dataclass(slots=True)
+class Counters:
+    sent: int = 0  # packets handed to the port or the air
+    received: int = 0
+    dropped: int = 0  # the link was down, a queue was full, or the packet waited too long
+    damaged: int = 0  # frames skipped for a bad length or checksum
+    undelivered: int = 0  # sent, but never acknowledged by the other radio
+    reopened: int = 0
+
+
+class Driver(Protocol):
+    """The logic of one kind of link, for one opening of its port. It does no I/O."""
+
+    baud: int  # the rate that the port should have now
+    output: bytearray  # bytes for the port; the caller removes what it has written
+    deadline: float  # when to call `advance` if no bytes come
+    finding: Finding | None  # why it is not ready
+
+    @property
+    def ready(self) -> bool:
+        """Whether the device is set up."""
+
+    @property
+    def can_send(self) -> bool:
+        """Whether the device has room for a packet."""
+
+    def send(self, address: int, data: bytes, now: float) -> None: ...
+
+    def advance(self, data: bytes, now: float) -> list[Packet]:
+        """Take the bytes read from the port, if any, and return the packets that they complete."""

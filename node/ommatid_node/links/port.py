@@ -1,0 +1,115 @@
+"""Choosing, opening and locking a serial port."""
+
+import errno
+import io
+import os
+import select
+import socket
+import termios
+from pathlib import Path
+
+import serial
+
+from ommatid_node.faults import DeviceError, Fault
+from ommatid_node.links.url import AUTO, LinkAddress
+
+# pyserial wraps most failures in an OSError, but lets these through.
+PORT_ERRORS = (OSError, termios.error, ValueError)
+_POLL = 0.005  # seconds between looks at a port that has no file descriptor
+_FAULTS = {
+    errno.EACCES: Fault.PORT_DENIED,
+    errno.EPERM: Fault.PORT_DENIED,
+    errno.EAGAIN: Fault.PORT_BUSY,
+    errno.EBUSY: Fault.PORT_BUSY,
+}
+
+
+def board_model(root: Path = Path("/")) -> str:
+    model = root / "proc/device-tree/model"
+    return model.read_text().rstrip("\0") if model.exists() else ""
+
+
+def is_pi_5(model: str) -> bool:
+    return model.startswith(("Raspberry Pi 5", "Raspberry Pi Compute Module 5"))
+
+
+def default_port(root: Path = Path("/")) -> str:
+    """Return the UART on a Pi's GPIO 14 and 15, or another machine's only USB serial adapter."""
+    if (named := root / "dev/ommatid-radio").exists():  # by the udev rule of our image and .deb
+        return str(named)
+    model = board_model(root)
+    if is_pi_5(model):  # its serial0 is the debug header
+        names, setting = ["ttyAMA0"], "dtoverlay=uart0-pi5"
+    elif model.startswith("Raspberry Pi"):  # Debian's kernel has no serial0
+        names, setting = ["serial0", "ttyS1"], "enable_uart=1"
+    else:
+        adapters = sorted(map(str, root.glob("dev/serial/by-id/*")))
+        if len(adapters) == 1:
+            return adapters[0]
+        found = f"name one of {', '.join(adapters)}" if adapters else "no USB serial adapter found"
+        raise DeviceError(Fault.PORT_MISSING, found)
+    for name in names:
+        if (path := root / "dev" / name).exists():
+            return str(path)
+    raise DeviceError(Fault.PORT_MISSING, f"/dev/{names[0]} needs {setting} in config.txt")
+
+
+def resolve_port(address: LinkAddress) -> str:
+    """Return the real device behind a link's port, or its pyserial URL."""
+    port = default_port() if address.port == AUTO else address.port
+    return port if "://" in port else os.path.realpath(port)
+
+
+def port_error(name: str, error: Exception) -> DeviceError:
+    cause = error.__context__ if isinstance(error.__context__, PORT_ERRORS) else error
+    fault = _FAULTS.get(getattr(cause, "errno", 0), Fault.PORT_MISSING)
+    if fault != Fault.PORT_MISSING:
+        return DeviceError(fault, name)
+    return DeviceError(fault, f"{name}: {cause.args[-1] if cause.args else 'failed'}")
+
+
+class Port:
+    """An open, locked port that never blocks for longer than it is told to."""
+
+    def __init__(self, address: LinkAddress) -> None:
+        self.name = resolve_port(address)
+        try:
+            self._serial = serial.serial_for_url(
+                self.name,
+                baudrate=address.baud,
+                rtscts=bool(address.rtscts),
+                exclusive=True,
+                timeout=_POLL,
+            )
+        except PORT_ERRORS as error:
+            raise port_error(self.name, error) from error
+        try:
+            self._descriptors = [self._serial.fileno()]
+        except io.UnsupportedOperation:  # loop:// and rfc2217://
+            self._descriptors = []
+        else:
+            self._serial.timeout = self._serial.write_timeout = 0
+        if connection := getattr(self._serial, "_socket", None):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def exchange(self, output: bytearray, baud: int, timeout: float, wake: socket.socket) -> bytes:
+        """Write what the port takes of `output`, and return what it has to read.
+
+        Waits until either is possible, `wake` is readable, or `timeout` has passed.
+        """
+        if self._serial.baudrate != baud:
+            self._serial.baudrate = baud
+        readable = writable = True
+        if self._descriptors:
+            reads, writes, _ = select.select(
+                [*self._descriptors, wake], self._descriptors if output else [], [], timeout
+            )
+            readable, writable = self._descriptors[0] in reads, bool(writes)
+            if wake in reads:
+                wake.recv(4096)
+        if writable and output:
+            del output[: self._serial.write(bytes(output))]
+        return self._serial.read(4096) if readable else b""
+
+    def close(self) -> None:
+        self._serial.close()

@@ -1,0 +1,111 @@
+"""Keeps a live camera drained, so that a slow reader still gets a new frame, and reopens it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from ommatid_node.errors import OmmatidError
+from ommatid_node.faults import DeviceError, Fault, Finding
+from ommatid_node.sources.cameras import Camera
+from ommatid_node.sources.frames import Frame, Source, reduced
+
+log = logging.getLogger(__name__)
+
+STALL = 20.0  # seconds; above the drivers' own timeouts, and Picamera2's start on a slow board
+_MOST_STUCK_THREADS = 3
+_FIRST_RETRY, _LONGEST_RETRY = 0.25, 5.0  # seconds
+
+
+class LiveSource(Source):
+    """Grabs every frame, which is cheap, but converts frames only while one is asked for."""
+
+    live = True
+
+    def __init__(self, name: str, connect: Callable[[], Camera], stall: float = STALL) -> None:
+        self._name = name
+        self._connect = connect
+        self._stall = stall
+        self._changed = threading.Condition()
+        self._wanted = False
+        self._newest: Frame | None = None
+        self._stuck: list[threading.Thread] = []
+        self._start_thread()
+
+    def read(self, timeout: float) -> Frame | None:
+        with self._changed:
+            self._wanted = True
+            self._changed.wait_for(lambda: self._newest or self.finished, timeout)
+            frame, self._newest = self._newest, None
+            if time.monotonic() > self._last_progress + self._stall and not self.finished:
+                self._replace_thread()
+                return None
+            self._wanted = frame is None
+            return frame
+
+    def close(self) -> None:
+        self._dismissed.set()
+        with self._changed:
+            super().close()
+            self._changed.notify_all()
+        self._thread.join(2)
+
+    def _start_thread(self) -> None:
+        self._last_progress = time.monotonic()
+        self._dismissed = threading.Event()
+        self._thread = threading.Thread(
+            target=self._keep_open, args=(self._dismissed,), name="camera", daemon=True
+        )
+        self._thread.start()
+
+    def _replace_thread(self) -> None:
+        """A thread stuck in a driver cannot be stopped. If several are, only a restart helps."""
+        self._dismissed.set()
+        self._stuck = [thread for thread in (*self._stuck, self._thread) if thread.is_alive()]
+        if len(self._stuck) >= _MOST_STUCK_THREADS:
+            raise OmmatidError(f"the driver of camera {self._name} keeps hanging; restart the node")
+        self._report(Finding(Fault.CAMERA_NO_FRAMES, f"{self._name} has stalled"))
+        self._start_thread()
+
+    def _keep_open(self, dismissed: threading.Event) -> None:
+        self._retry = _FIRST_RETRY
+        while not dismissed.is_set():
+            try:
+                self._drain(dismissed)
+                finding = Finding(Fault.CAMERA_NO_FRAMES, self._name)
+            except DeviceError as error:
+                finding = error.finding
+            except Exception as error:  # camera libraries raise many kinds
+                finding = Finding(Fault.CAMERA_NO_FRAMES, f"{self._name}: {str(error).strip()}")
+            if not dismissed.is_set():
+                self._report(finding)
+                self._last_progress = time.monotonic()
+            dismissed.wait(self._retry)
+            self._retry = min(2 * self._retry, _LONGEST_RETRY)
+
+    def _drain(self, dismissed: threading.Event) -> None:
+        camera = self._connect()
+        try:
+            while (captured := camera.grab()) is not None and not dismissed.is_set():
+                self._last_progress = time.monotonic()
+                if self._wanted or self.finding:  # only a whole frame proves that it works again
+                    if (picture := camera.retrieve()) is None:
+                        return
+                    self._publish(Frame(reduced(picture), captured))
+                    del picture
+        finally:
+            camera.release()
+
+    def _publish(self, frame: Frame) -> None:
+        if self.finding:
+            log.info("camera %s gives frames again", self._name)
+        with self._changed:
+            self.finding, self._retry = None, _FIRST_RETRY
+            self._newest = frame if self._wanted else None
+            self._changed.notify_all()
+
+    def _report(self, finding: Finding) -> None:
+        if finding != self.finding:
+            log.warning("the camera is down, and will be tried again: %s", finding)
+        with self._changed:
+            self.finding, self._newest = finding, None
