@@ -94,3 +94,12 @@ def cluttered(
     reach = np.array([height * aspect, height]) / 2 + 1
     x, y = rng.uniform(reach, FRAME - reach).astype(int).tolist()
     return place(background, cutout, (x, y), height, shadow)
+
+
+def plain_table(colour: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
+    """A frame of bare table top, with a faint grain, lit from one side and darker at the corners."""
+    y, x = np.ogrid[-1 : 1 : FRAME[1] * 1j, -1 : 1 : FRAME[0] * 1j]
+    across, down = rng.uniform(-0.08, 0.08, 2)
+    light = 1 + across * x + down * y - 0.1 * (x * x + y * y)
+    grain = cv2.resize(rng.normal(1, 0.025, (120, 10)), FRAME, interpolation=cv2.INTER_CUBIC)
+    return np.clip((light * grain)[..., None] * colour, 0, 255).astype(np.uint8)

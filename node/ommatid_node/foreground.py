@@ -8,8 +8,9 @@ from ommatid_node.silhouette import DOUBLING, Box
 
 _SMALLEST_SIDE = 16  # pixels
 _SMALLEST_OBJECT = 0.003  # share of the picture
-_DARK = 64  # the brightest value that a black backdrop may have
-_PLAIN = 14  # the most contrast that a plain ground may have, in log units
+_DARK = 16  # a black backdrop lies below this level, in steps of four values
+_TINT = 13  # and its channels differ by at most this
+_PLAIN = 11  # the most contrast that a plain ground may have, in log units
 
 
 def cut_out(picture: np.ndarray) -> np.ndarray:
@@ -59,22 +60,24 @@ def _rim(image: np.ndarray) -> np.ndarray:
 
 def _against_black(small: np.ndarray) -> np.ndarray | None:
     """On an even, dark backdrop, all that is brighter is the object, and it may fill the frame."""
-    values = shapes.strongest_channel(small)
-    rim = _rim(values)
-    if np.count_nonzero(rim < _DARK) < 0.4 * rim.size:
+    blue, green, red = cv2.split(small)
+    values = cv2.max(cv2.max(blue, green), red)
+    rim = np.bincount(_rim(values) >> 2, minlength=64).tolist()
+    if sum(rim[:_DARK]) < 0.25 * sum(rim):
         return None
-    counts = cv2.calcHist([values], [0], None, [_DARK // 4], [0, _DARK]).ravel().tolist()
+    tint = cv2.subtract(values, cv2.min(cv2.min(blue, green), red))
+    grey = cv2.threshold(tint, _TINT, 255, cv2.THRESH_BINARY_INV)[1]
+    counts = cv2.calcHist([values], [0], grey, [_DARK], [0, 4 * _DARK]).ravel().tolist()
     # The lowest values are padding, as around a photo that was turned, unless there are no others.
-    black = sum(counts[:2])
-    peak, level = max((sum(counts[at - 1 : at + 2]), at * 4 + 2) for at in range(3, len(counts)))
-    if peak < 0.5 * (sum(counts) - black) or peak < 0.08 * values.size:
-        peak, level = 0, 8
-    if black + peak < 0.55 * sum(counts):
+    peak, level = max((sum(counts[at - 1 : at + 2]) + counts[at], at) for at in range(3, _DARK))
+    if peak < 0.05 * values.size:
+        level = 2
+    even = sum(rim[:2]) + sum(rim[max(2, level - 2) : level + 3])
+    if even < max(0.25 * sum(rim), 0.65 * sum(rim[:_DARK])):
         return None
-    limit = 1.25 * level + 10
-    if np.count_nonzero(rim <= limit) < 0.4 * rim.size:
-        return None
-    return shapes.closed(cv2.threshold(values, limit, 255, cv2.THRESH_BINARY)[1])
+    bright = cv2.threshold(values, 5 * level + 12, 255, cv2.THRESH_BINARY)[1]
+    mask = bright | ~grey
+    return shapes.closed(mask) if np.count_nonzero(_rim(mask)) < 0.75 * sum(rim) else None
 
 
 def _against_plain(small: np.ndarray) -> np.ndarray | None:
@@ -97,4 +100,8 @@ def _against_plain(small: np.ndarray) -> np.ndarray | None:
     edges = cv2.threshold(contrast, 5 + 1.5 * roughness, 255, cv2.THRESH_BINARY)[1]
     if np.count_nonzero(_rim(edges | foreign)) > 0.15 * rim.size:
         return None
-    return shapes.silhouette(foreign, edges)
+    mask = shapes.silhouette(foreign, edges)
+    # A ground that is plain only at the rim leaves many pieces, and edges that belong to none.
+    areas = [part.area for part in shapes.parts_of(mask)] or [0]
+    stray = cv2.countNonZero(edges & ~cv2.dilate(mask, np.ones((5, 5), np.uint8)))
+    return None if stray > 0.01 * mask.size and areas[0] < 0.7 * (sum(areas) + stray / 2) else mask
