@@ -88,7 +88,9 @@ def _attribute(executed: dict[int, float], maps: str, kernels: Path, target: Tar
         levels = place.splitlines()[1:]
         cost.functions[levels[-2]] += times
         function, line = next(
-            pair for pair in zip(levels[::2], levels[1::2], strict=True) if "arm_neon" not in pair[1]
+            pair
+            for pair in zip(levels[::2], levels[1::2], strict=True)
+            if "arm_neon" not in pair[1]
         )
         cost.lines[f"{line.split()[0]} {function}"] += times
     return cost
