@@ -42,4 +42,4 @@ for name in json.loads(sys.argv[2]):
     for picture in inputs:
         job(picture)
     mark(STOP)
-print(Path("/proc/self/maps").read_text())
+print(Path("/proc/self/maps").read_text(), end="")

@@ -87,10 +87,7 @@ def _attribute(executed: dict[int, float], maps: str, kernels: Path, target: Tar
     for times, place in zip(ours.values(), f"\n{places}".split("\n0x")[1:], strict=True):
         levels = place.splitlines()[1:]
         cost.functions[levels[-2]] += times
-        function, line = next(
-            pair
-            for pair in zip(levels[::2], levels[1::2], strict=True)
-            if "arm_neon" not in pair[1]
-        )
+        pairs = zip(levels[::2], levels[1::2], strict=True)
+        function, line = next(pair for pair in pairs if "arm_neon.h" not in pair[1])
         cost.lines[f"{line.split()[0]} {function}"] += times
     return cost
