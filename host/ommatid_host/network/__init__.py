@@ -1,0 +1,1 @@
+"""The host's side of the protocol: the site, its cameras, and their sightings."""

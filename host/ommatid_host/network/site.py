@@ -1,0 +1,180 @@
+"""A site: a folder with the host's settings, and its cameras with their keys."""
+
+import fcntl
+import hashlib
+import os
+import secrets
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ommatid_node import config
+from ommatid_node.errors import OmmatidError
+from ommatid_node.links import RadioSettings
+from ommatid_node.settings import check_settings, choice, format_settings, read_settings, seconds
+from ommatid_node.storage import seal, unseal, write_atomically
+
+MAX_NAME = 64
+_KIND, _VERSION = "cameras", 1
+_RULES = {
+    "pan": config.RULES["pan"],
+    "channel": config.RULES["channel"],
+    "opening": choice(
+        '"full" sends a whole view at once; "small" starts small and asks for more if unsure.',
+        "full",
+        "small",
+    ),
+    "window": seconds("Views captured at most this many seconds apart are one sighting.", 0.01, 10),
+    "deadline": seconds("How many seconds a sighting waits for a missing view.", 0.05, 30),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    pan: int
+    channel: int = 15  # lies between Wi-Fi channels 1 and 6, and every XBee has it
+    opening: str = "full"
+    window: float = 0.5
+    deadline: float = 2.0
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    station: str
+    slot: int
+    address: int
+    channel: int
+    key: bytes = field(repr=False)
+
+
+class Site:
+    """Several processes may share one; each change is locked and atomic."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._registry = folder / "cameras.omc"
+        self._settings = folder / "site.toml"
+
+    @classmethod
+    def open(cls, folder: Path) -> "Site":
+        site = cls(folder)
+        if not site._settings.exists():
+            raise OmmatidError(f"{folder} is not a site; `ommatid camera add` makes one")
+        return site
+
+    @classmethod
+    def create(cls, folder: Path) -> "Site":
+        """Open the site in `folder`, making it first if need be."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        site = cls(folder)
+        with site._locked():
+            if site._registry.exists():
+                return cls.open(folder)  # a new PAN id would cut off its cameras
+            if not site._settings.exists():
+                site.save_settings(Settings(pan=1 + secrets.randbelow(0xFFFE)))
+        return site
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**read_settings(self._settings, _RULES))
+
+    def save_settings(self, settings: Settings) -> None:
+        check_settings(asdict(settings), _RULES)
+        toml = format_settings("An Ommatid site.", asdict(settings), _RULES)
+        write_atomically(self._settings, toml.encode())
+
+    @property
+    def radio(self) -> RadioSettings:
+        settings = self.settings
+        return RadioSettings(settings.pan, settings.channel, 0)
+
+    def stamp(self) -> object:
+        """Return something that changes whenever the settings or the cameras do."""
+        files = [path.stat() for path in (self._settings, self._registry) if path.exists()]
+        return [(file.st_ino, file.st_mtime_ns, file.st_size) for file in files]
+
+    def cameras(self) -> dict[str, Camera]:
+        if not self._registry.exists():
+            return {}
+        fields, _ = unseal(self._registry.read_bytes(), _KIND, _VERSION, self._registry)
+        return {
+            entry["name"]: Camera(**entry | {"key": bytes.fromhex(entry["key"])})
+            for entry in fields["cameras"]
+        }
+
+    def camera(self, name: str) -> Camera:
+        try:
+            return self.cameras()[_tidy(name)]
+        except KeyError:
+            raise OmmatidError(f"{self.folder} has no camera named {name!r}") from None
+
+    def config_path(self, name: str) -> Path:
+        """Where the camera's config is written. The host itself does not need that file."""
+        stem = quote(_tidy(name), safe="")
+        if len(stem) > 3 * MAX_NAME:  # long names outside ASCII would pass the file system's limit
+            stem = hashlib.sha256(stem.encode()).hexdigest()
+        return self.folder / "cameras" / f"{stem}.toml"
+
+    def add_camera(self, name: str, station: str, **options: Any) -> Camera:
+        """Give a new camera a slot, an address and a key. `options` go into its config."""
+        name, station = _checked_name("camera", name), _checked_name("station", station)
+        check_settings(options, config.RULES)
+        with self._locked():
+            cameras, settings = list(self.cameras().values()), self.settings
+            for other in cameras:
+                if other.name.casefold() == name.casefold():
+                    raise OmmatidError(f"{self.folder} already has a camera named {other.name!r}")
+            slot = _lowest_free(other.slot for other in cameras if other.station == station)
+            if slot > config.MAX_SLOT:
+                raise OmmatidError(f"station {station!r} is full: it has {config.MAX_SLOT} cameras")
+            address = _lowest_free(other.address for other in cameras)
+            config.RULES["address"].check("address", address)
+            channel = options.pop("channel", settings.channel)
+            key = secrets.token_bytes(config.KEY_BYTES)
+            own = config.CameraConfig(name, slot, address, settings.pan, channel, key, **options)
+            self.config_path(name).parent.mkdir(mode=0o700, exist_ok=True)
+            write_atomically(self.config_path(name), own.to_toml().encode(), mode=0o600)
+            camera = Camera(name, station, slot, address, channel, key)
+            self._save([*cameras, camera])
+        return camera
+
+    def remove_camera(self, name: str) -> None:
+        with self._locked():
+            removed = self.camera(name)
+            self._save([camera for camera in self.cameras().values() if camera != removed])
+            self.config_path(name).unlink(missing_ok=True)
+
+    def _save(self, cameras: list[Camera]) -> None:
+        entries = [vars(camera) | {"key": camera.key.hex()} for camera in cameras]
+        data = seal(_KIND, _VERSION, {"cameras": entries}, {})
+        write_atomically(self._registry, data, mode=0o600)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        folder = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def _checked_name(kind: str, name: str) -> str:
+    name = _tidy(name)
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        raise OmmatidError(f"a {kind}'s name must have 1 to {MAX_NAME} printable characters")
+    return name
+
+
+def _lowest_free(numbers: Iterable[int]) -> int:
+    taken = set(numbers)
+    return min(set(range(1, len(taken) + 2)) - taken)

@@ -1,0 +1,94 @@
+"""Flat TOML files that people edit: each key has a rule, and each mistake a message."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ommatid_node.errors import OmmatidError
+
+FORMAT = 1
+MAX_FILE_BYTES = 65536
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a key is for, and which values it takes."""
+
+    purpose: str
+    expected: str
+    accepts: Callable[[Any], object]
+    required: bool = False
+
+    def check(self, key: str, value: object) -> None:
+        if not self.accepts(value):
+            found = "" if key == "key" else f", not {_literal(value)}"  # logs must hold no secret
+            raise OmmatidError(f"{key} must be {self.expected}{found}")
+
+
+def whole_number(purpose: str, low: int, high: int) -> Rule:
+    expected = f"a whole number from {low} to {high}"
+    return Rule(purpose, expected, lambda value: type(value) is int and low <= value <= high, True)
+
+
+def seconds(purpose: str, low: float, high: float) -> Rule:
+    expected = f"a number of seconds from {low} to {high}"
+    return Rule(purpose, expected, lambda v: type(v) in (int, float) and low <= v <= high)
+
+
+def choice(purpose: str, *options: str) -> Rule:
+    return Rule(purpose, " or ".join(map(_literal, options)), lambda value: value in options)
+
+
+def text(purpose: str, required: bool = False) -> Rule:
+    def accepts(value: object) -> bool:
+        return isinstance(value, str) and bool(value.strip()) and value.isprintable()
+
+    return Rule(purpose, "one line of text in quotes", accepts, required)
+
+
+def read_settings(path: Path, rules: Mapping[str, Rule]) -> dict[str, Any]:
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    try:
+        if len(data) > MAX_FILE_BYTES:
+            raise OmmatidError(f"a settings file holds at most {MAX_FILE_BYTES} bytes")
+        values = tomllib.loads(data.decode("utf-8-sig"))
+        if (found := values.pop("format", FORMAT)) != FORMAT:
+            raise OmmatidError(f"this Ommatid reads format {FORMAT}, not {_literal(found)}")
+        check_settings(values, rules)
+        if missing := [key for key, rule in rules.items() if rule.required and key not in values]:
+            raise OmmatidError(f"these settings are missing: {', '.join(missing)}")
+    except UnicodeDecodeError:
+        raise OmmatidError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = 'a line reads name = "text", name = 12 or name = true, with straight quotes'
+        raise OmmatidError(f"{path}: {error}; {hint}") from None
+    except OmmatidError as error:
+        raise OmmatidError(f"{path}: {error}") from None
+    return values
+
+
+def check_settings(values: Mapping[str, object], rules: Mapping[str, Rule]) -> None:
+    for key, value in values.items():
+        if key not in rules:
+            near = difflib.get_close_matches(key.lower(), rules, n=1)
+            hint = f"did you mean {near[0]}?" if near else f"the settings are {', '.join(rules)}"
+            raise OmmatidError(f"there is no setting {key!r}; {hint}")
+        rules[key].check(key, value)
+
+
+def format_settings(title: str, values: Mapping[str, object], rules: Mapping[str, Rule]) -> str:
+    lines = [f"# {title}", f"format = {FORMAT}"]
+    for key, rule in rules.items():
+        if values.get(key) is not None:
+            lines += ["", f"# {rule.purpose}", f"{key} = {_literal(values[key])}"]
+    return "\n".join(lines) + "\n"
+
+
+def _literal(value: object) -> str:
+    """JSON spells printable text, numbers and booleans as TOML does."""
+    return json.dumps(value, ensure_ascii=False, default=str)
