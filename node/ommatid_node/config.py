@@ -4,6 +4,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from ommatid_node.links import DEFAULT_LINK
 from ommatid_node.settings import Rule, choice, format_settings, read_settings, text, whole_number
 
 KEY_BYTES = 16
@@ -45,8 +46,8 @@ class CameraConfig:
     pan: int
     channel: int
     key: bytes = field(repr=False)
-    link: str = "xbee://"
-    source: str = "/dev/video0"
+    link: str = DEFAULT_LINK
+    source: str = "auto"
     capture: str = "motion"
     snapshots: bool = False
     profile: Path | None = None

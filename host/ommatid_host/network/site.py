@@ -76,7 +76,8 @@ class Site:
             if site._registry.exists():
                 return cls.open(folder)  # a new PAN id would cut off its cameras
             if not site._settings.exists():
-                site.save_settings(Settings(pan=1 + secrets.randbelow(0xFFFE)))
+                # Clear of the ids that radios have when they leave the factory.
+                site.save_settings(Settings(pan=0x4000 + secrets.randbelow(0xB000)))
         return site
 
     @property
