@@ -23,6 +23,7 @@ _MASKED = [
     *("systemd-update-utmp-runlevel.service", "systemd-networkd-wait-online.service"),
     *("modprobe@.service", "dev-hugepages.mount", "sys-kernel-debug.mount"),
     *("sys-kernel-tracing.mount", "systemd-binfmt.service", "systemd-firstboot.service"),
+    "proc-sys-fs-binfmt_misc.automount",
 ]
 
 
@@ -57,14 +58,17 @@ def system(base: Path) -> Iterator[Path]:
         _lay_over(base, root)
         _lay_over(kernel() / "root", root)
         run("cp", "-r", "--remove-destination", f"{FILES}/root/.", root)
-        for folder in ("dev", "proc", "sys", "run", "boot/firmware"):
+        for folder in ("dev", "proc", "sys", "run", "srv", "boot/firmware"):
             (root / folder).mkdir(parents=True, exist_ok=True)
         for table in ("passwd", "group"):
             entries = (root / f"usr/share/base-passwd/{table}.master").read_text()
             (root / "etc" / table).write_text(entries.replace("/bin/bash", "/bin/sh"))
         run("systemd-sysusers", "--root", root)
+        udev_groups = [f"g {name} -" for name in ("input", "kvm", "render", "sgx")]
+        run("systemd-sysusers", "--root", root, "--inline", *udev_groups)
         # An empty file makes systemd pick an id at each boot, and keep it in memory.
         (root / "etc/machine-id").touch()
+        (root / "etc/mtab").symlink_to("../proc/self/mounts")
         shutil.rmtree(root / "etc/dropbear", ignore_errors=True)
         (root / "etc/dropbear").symlink_to("/var/lib/dropbear")
         (root / "root/.ssh").symlink_to("/run/ommatid-ssh")

@@ -20,7 +20,10 @@ _UNUSED_MODULES = [
     *("drivers/media/dvb-frontends/", "drivers/media/pci/", "drivers/media/tuners/"),
     *("drivers/media/usb/dvb", "drivers/md/", "drivers/iio/", "drivers/staging/", "drivers/nvme/"),
 ]
-_USED_AFTER_ALL = ["fs/ext4/", "fs/fat/", "fs/nls/", "drivers/net/ethernet/broadcom/genet/"]
+_USED_AFTER_ALL = [
+    *("fs/autofs/", "fs/ext4/", "fs/fat/", "fs/nls/"),
+    "drivers/net/ethernet/broadcom/genet/",
+]
 
 
 def kernel() -> Path:
