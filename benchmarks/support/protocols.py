@@ -97,7 +97,7 @@ def cluttered(
 
 
 def plain_table(colour: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
-    """A frame of bare table top, with a faint grain, lit from one side and darker at the corners."""
+    """A frame of bare table top, faintly grained, lit from one side and darker at the corners."""
     y, x = np.ogrid[-1 : 1 : FRAME[1] * 1j, -1 : 1 : FRAME[0] * 1j]
     across, down = rng.uniform(-0.08, 0.08, 2)
     light = 1 + across * x + down * y - 0.1 * (x * x + y * y)

@@ -29,4 +29,5 @@ class Recipe:
 
 RECIPES = {
     "default": Recipe(budget=64, branches=16, depth=3, selects_words=True, copies=3, turn=12),
+    "keypoints": Recipe(budget=64, branches=16, depth=3, selects_words=True, copies=5, turn=180),
 }

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ommatid_node import silhouette as shapes
-from ommatid_node.silhouette import DOUBLING, Box
+from ommatid_node.silhouette import DOUBLING, Box, Part
 
 _SMALLEST_SIDE = 16  # pixels
 _SMALLEST_OBJECT = 0.003  # share of the picture
@@ -36,22 +36,23 @@ def find_object(picture: np.ndarray) -> np.ndarray | None:
         mask = _against_plain(small)
     if mask is None or not (parts := shapes.parts_of(mask)):
         return None
-    height, width = mask.shape
-
-    def is_inside(box: Box) -> bool:
-        return min(box.x, box.y, width - box.x - box.width, height - box.y - box.height) > 0
-
-    def is_central(box: Box) -> bool:
-        return box.overlaps(Box(width // 3, height // 3, width // 3, height // 3))
-
-    # What only peeps in at the border is the table's edge, or the next thing on it.
-    parts = [part for part in parts if is_inside(part.box) or is_central(part.box)]
+    least = parts[0].area / 100
+    parts = [part for part in parts if part.area >= least and not _peeps_in(part, mask)]
     if not parts or parts[0].area < _SMALLEST_OBJECT * mask.size:
         return None
     # Large pieces count however far off they lie: a crop to one of them would be arbitrary.
     kept = shapes.belonging_to(parts[0], parts)
     kept += [p for p in parts if p.area > parts[0].area / 4 and all(p is not k for k in kept)]
     return shapes.mask_of(kept, mask.shape)
+
+
+def _peeps_in(part: Part, mask: np.ndarray) -> bool:
+    """Whether the border cuts through it, as through a table's edge or the next thing on it."""
+    height, width = mask.shape
+    if part.box.overlaps(Box(width // 3, height // 3, width // 3, height // 3)):
+        return False
+    contact = np.count_nonzero(_rim(shapes.mask_of([part], mask.shape)))
+    return bool(contact > 0.25 * cv2.arcLength(part.outline, True))
 
 
 def _rim(image: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ _FOLLOW_SECONDS = 1.0  # how often a quiet scene's light is followed
 _FINE, _COARSE = 320, 80  # long sides of the images for outlines and for motion
 _SMALLEST_OBJECT = 0.003  # share of the frame
 _LARGEST_OBJECT = 0.75  # more than this means that the camera has moved
+_NOISE = (4, 4, 4, 0)
 _MOVING, _NEW = 0.08, 0.08  # shares of an object's area that must have changed
 
 
@@ -165,7 +166,11 @@ class Scene:
 
 def _difference(picture: np.ndarray, lit_reference: np.ndarray) -> np.ndarray:
     """The ratio of the two in log units, about 128."""
-    return cv2.addWeighted(shapes.logarithm(picture), 1, shapes.logarithm(lit_reference), -1, 128)
+    # In the dark, a step of noise is a large ratio. So meet the picture part of the way.
+    near = cv2.min(
+        cv2.max(picture, cv2.subtract(lit_reference, _NOISE)), cv2.add(lit_reference, _NOISE)
+    )
+    return cv2.addWeighted(shapes.logarithm(picture), 1, shapes.logarithm(near), -1, 128)
 
 
 def _foreign(difference: np.ndarray, hue: float) -> np.ndarray:
@@ -192,7 +197,7 @@ def _compare(fine: np.ndarray, ground: np.ndarray) -> _Comparison:
         shapes.contrast(difference), 1, shapes.contrast(shapes.logarithm(ground)), -0.25, 0
     )
     noise = float(np.percentile(contrast[::8, ::8], 30))
-    edges = cv2.threshold(contrast, 7 + 2 * noise, 255, cv2.THRESH_BINARY)[1]
+    edges = cv2.threshold(contrast, 6 + 3 * noise, 255, cv2.THRESH_BINARY)[1]
     mask = shapes.silhouette(_foreign(difference, 8 + noise / 2), edges)
     parts = shapes.parts_of(mask)
     smallest = _SMALLEST_OBJECT * mask.size
