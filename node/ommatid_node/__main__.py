@@ -13,9 +13,24 @@ def _encode(arguments: argparse.Namespace) -> None:
     encode_files(arguments.model, arguments.camera, arguments.images, arguments.words)
 
 
+def _run(arguments: argparse.Namespace) -> None:
+    from ommatid_node.run import run
+
+    overrides = {key: getattr(arguments, key) for key in ("link", "source", "profile", "state")}
+    run(arguments.config, {key: value for key, value in overrides.items() if value is not None})
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ommatid-node", description="An Ommatid camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    run = commands.add_parser("run", help="watch, and report to the host")
+    run.add_argument("config", type=Path, metavar="CONFIG", help="from `ommatid camera add`")
+    run.add_argument("--link", metavar="URL", help="instead of the config's")
+    run.add_argument("--source", help="instead of the config's")
+    run.add_argument("--profile", type=Path, metavar="MODEL", help="instead of the config's")
+    run.add_argument("--state", type=Path, metavar="FOLDER", help="instead of the config's")
+    run.set_defaults(command=_run)
 
     encode = commands.add_parser("encode", help="print each image's payload as a JSON line")
     encode.add_argument("model", type=Path, metavar="MODEL", help="a model folder, or a profile")

@@ -1,11 +1,20 @@
 """A camera's config file: who it is, its key, its radio and where its frames come from."""
 
+import os
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ommatid_node.links import DEFAULT_LINK
-from ommatid_node.settings import Rule, choice, format_settings, read_settings, text, whole_number
+from ommatid_node.settings import (
+    Rule,
+    choice,
+    flag,
+    format_settings,
+    read_settings,
+    text,
+    whole_number,
+)
 
 KEY_BYTES = 16
 MAX_SLOT = 16
@@ -28,11 +37,8 @@ RULES = {
     "capture": choice(
         '"motion" reports whatever appears; "trigger" waits for the host.', "motion", "trigger"
     ),
-    "snapshots": Rule(
-        "Whether the host may fetch small pictures, for aiming.",
-        "true or false, without quotes",
-        lambda value: isinstance(value, bool),
-    ),
+    "loop": flag("Whether a video file or a folder starts again at its end."),
+    "snapshots": flag("Whether the host may fetch small pictures, for aiming."),
     "profile": text("The profile to start with. Without one, the host sends it."),
     "state": text("A writable folder that keeps profiles sent by the host."),
 }
@@ -49,6 +55,7 @@ class CameraConfig:
     link: str = DEFAULT_LINK
     source: str = "auto"
     capture: str = "motion"
+    loop: bool = False
     snapshots: bool = False
     profile: Path | None = None
     state: Path | None = None
@@ -59,7 +66,11 @@ class CameraConfig:
 
 
 def load_config(path: Path) -> CameraConfig:
-    """Read a config. Its `profile` and `state` are relative to the file."""
+    """Read a config. Paths in it are relative to the file."""
     values = read_settings(path, RULES)
-    paths = {key: path.parent / values[key] for key in ("profile", "state") if key in values}
-    return CameraConfig(**values | paths | {"key": bytes.fromhex(values["key"])})
+    values["key"] = bytes.fromhex(values["key"])
+    for key in values.keys() & {"profile", "state"}:
+        values[key] = path.parent / values[key]
+    if "source" in values and os.path.lexists(beside := path.parent / values["source"]):
+        values["source"] = str(beside.absolute())
+    return CameraConfig(**values)

@@ -43,6 +43,10 @@ def choice(purpose: str, *options: str) -> Rule:
     return Rule(purpose, " or ".join(map(_literal, options)), lambda value: value in options)
 
 
+def flag(purpose: str) -> Rule:
+    return Rule(purpose, "true or false, without quotes", lambda value: isinstance(value, bool))
+
+
 def text(purpose: str, required: bool = False) -> Rule:
     def accepts(value: object) -> bool:
         return isinstance(value, str) and bool(value.strip()) and value.isprintable()

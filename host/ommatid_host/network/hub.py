@@ -66,10 +66,10 @@ class Hub:
         """Those that are unchanged keep their sessions."""
         known = {peer.camera: peer for peer in self._peers.values()}
         self._peers = {
-            camera.address: known.pop(camera, None) or Peer(camera, self._send, self._random)
+            camera.address: known.get(camera) or Peer(camera, self._send, self._random)
             for camera in sorted(cameras, key=lambda camera: (camera.station, camera.slot))
         }
-        for removed in known.values():
+        for removed in set(known.values()) - set(self._peers.values()):
             removed.end_session()
             self._told.pop(removed, None)
         before, self._stations = self._stations, {}

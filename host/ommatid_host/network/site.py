@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from ommatid_node import config
 from ommatid_node.errors import OmmatidError
-from ommatid_node.links import RadioSettings
+from ommatid_node.links import DEFAULT_LINK, RadioSettings, parse_url
 from ommatid_node.settings import check_settings, choice, format_settings, read_settings, seconds
 from ommatid_node.storage import seal, unseal, write_atomically
 
@@ -121,10 +121,18 @@ class Site:
             stem = hashlib.sha256(stem.encode()).hexdigest()
         return self.folder / "cameras" / f"{stem}.toml"
 
+    def provide_profile(self, data: bytes) -> Path:
+        """Put a profile beside the configs, to be copied to cameras along with them."""
+        path = self.folder / "cameras" / "profile.omp"
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(path, data)
+        return path
+
     def add_camera(self, name: str, station: str, **options: Any) -> Camera:
         """Give a new camera a slot, an address and a key. `options` go into its config."""
         name, station = _checked_name("camera", name), _checked_name("station", station)
         check_settings(options, config.RULES)
+        parse_url(options.get("link", DEFAULT_LINK))
         with self._locked():
             cameras, settings = list(self.cameras().values()), self.settings
             for other in cameras:

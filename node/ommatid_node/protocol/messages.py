@@ -159,7 +159,7 @@ _BY_TYPE = {
     cls: (bytes([VERSION << 5 | kind]), struct.Struct(">" + fields), "data" in cls._fields)
     for cls, (kind, fields) in _LAYOUTS.items()
 }
-_BY_HEADER = {header: (cls, *rest) for cls, (header, *rest) in _BY_TYPE.items()}
+_BY_HEADER = {header: (cls, layout, data) for cls, (header, layout, data) in _BY_TYPE.items()}
 
 
 def message_type(packet: bytes) -> type | None:

@@ -1,0 +1,87 @@
+"""Turns a source's frames into the cutouts that a camera reports."""
+
+import time
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ommatid_node.foreground import cut_out
+from ommatid_node.scene import Scene
+from ommatid_node.sources import Frame, Source
+
+SNAPSHOT_SIDE = 160  # pixels
+_LIVE_PAUSE = 0.07  # seconds; a scene looks at only ten frames a second anyway
+_READ_TIMEOUT = 0.25
+
+
+class Seen(NamedTuple):
+    cutout: np.ndarray
+    captured: float  # monotonic seconds
+    timed: bool  # whether other cameras could have seen the same thing then
+
+
+class Lookout:
+    """Call `look` whenever `next_look` has come, or a trigger has."""
+
+    def __init__(self, source: Source, on_motion: bool, loop: bool) -> None:
+        self.source = source
+        self.next_look = 0.0
+        self._on_motion, self._loop = on_motion, loop
+        self._scene = Scene()
+        self._frame: Frame | None = None
+        # Files are read one ahead, so that their end is known without another trigger. Looping
+        # stills have no end, and reading them late lets another program replace them.
+        self._reads_ahead = not source.live and not (source.stills and loop)
+        self._ahead = source.read(0) if self._reads_ahead else None
+
+    @property
+    def finished(self) -> bool:
+        return self._ahead is None and self.source.finished
+
+    def look(self, triggered: bool) -> Seen | None:
+        """Return what answers a trigger, or else what has newly appeared, if anything."""
+        if self.source.stills:
+            return self._look_at_still(triggered)
+        arrival, now = None, time.monotonic()
+        if self.source.live:
+            if not (frame := self._read()):
+                return None
+            arrival = self._scene.update(frame.picture[..., :3], frame.time)
+            now, self.next_look = frame.time, time.monotonic() + _LIVE_PAUSE
+        elif now >= self.next_look and (frame := self._read()):
+            arrival = self._scene.update(frame.picture, frame.time)
+            # A video plays at its own speed, or slower if we cannot keep up.
+            step = self._ahead.time - frame.time if self._ahead else 0.0
+            self.next_look = max(self.next_look, now - _READ_TIMEOUT) + step
+        if triggered and self._frame:
+            cutout = self._scene.cutout
+            return Seen(cut_out(self._frame.picture) if cutout is None else cutout, now, True)
+        return Seen(arrival, now, True) if self._on_motion and arrival is not None else None
+
+    def _look_at_still(self, triggered: bool) -> Seen | None:
+        now = time.monotonic()
+        self.next_look = now + (0.0 if self._on_motion and not self._loop else 1.0)
+        frame = self._read() if triggered or self._on_motion else None
+        return Seen(cut_out(frame.picture), now, False) if frame else None
+
+    def _read(self) -> Frame | None:
+        frame = self.source.read(_READ_TIMEOUT)
+        if self._reads_ahead:
+            frame, self._ahead = self._ahead, frame
+        self._frame = frame or self._frame
+        return frame
+
+    def snapshot(self) -> bytes:
+        """Return a small JPEG of the newest frame with its crop box, or nothing."""
+        frame = self._frame or self._ahead or self._read()
+        if frame is None or self.source.finding:
+            return b""
+        height, width = frame.picture.shape[:2]
+        scale = min(1, SNAPSHOT_SIDE / max(height, width))
+        size = (max(1, round(width * scale)), max(1, round(height * scale)))
+        small = cv2.resize(frame.picture[..., :3], size, interpolation=cv2.INTER_AREA)
+        x, y, w, h = (round(value * scale) for value in self._scene.box or (0, 0, width, height))
+        cv2.rectangle(small, (x, y), (x + w - 1, y + h - 1), (0, 255, 0))
+        quality = [cv2.IMWRITE_JPEG_QUALITY, 60, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        return cv2.imencode(".jpg", small, quality)[1].tobytes()
