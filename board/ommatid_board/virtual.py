@@ -1,24 +1,83 @@
 """Boots an SD image under QEMU, with the radio's UART on a port of this machine."""
 
+import dataclasses
 import os
-from enum import StrEnum
+import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ommatid_board.images import BootPartition
+from ommatid_board.images import BootPartition, unpacked
+from ommatid_board.machines import Machine
 from ommatid_board.programs import program
+from ommatid_board.provision import camera_files, provision
+from ommatid_node.config import CameraConfig
 from ommatid_node.errors import OmmatidError
+from ommatid_node.images import is_hidden, is_image_name, natural_order
+from ommatid_node.links import DEFAULT_LINK, parse_url
+from ommatid_node.profile import Profile
+
+MAX_SOURCE_BYTES = 60_000_000  # it has to fit on the boot partition
 
 
-class Machine(StrEnum):
-    VIRT = "virt"  # quicker, and has the kernel's test camera at /dev/video0
-    RASPI3B = "raspi3b"
+def run_virtual_camera(
+    image: Path,
+    config: CameraConfig,
+    profile: Profile,
+    source: Path | None,
+    radio: str,
+    machine: Machine,
+) -> None:
+    """Boot a throwaway copy of `image`, and wait until it stops."""
+    if source is None and machine is Machine.RASPI3B:
+        raise OmmatidError("raspi3b has no camera; name a video or some photos with --source")
+    with tempfile.TemporaryDirectory() as name:
+        disk = Path(name, "card.img")
+        with unpacked(image, disk):
+            seen = add_source(disk, source) if source else "/dev/video0"
+            config = dataclasses.replace(config, link=DEFAULT_LINK, source=seen)
+            provision(disk, camera_files(config, profile))
+        command = qemu_command(disk, machine, radio, Path(name))
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2) as qemu:
+            try:
+                if qemu.wait():
+                    raise OmmatidError("QEMU failed")
+            finally:
+                qemu.kill()
+
+
+def add_source(disk: Path, source: Path) -> str:
+    """Copy a file or a folder to the boot partition, and return its path in the guest."""
+    files = _photos(source) if source.is_dir() else [source]
+    if sum(path.stat().st_size for path in files) > MAX_SOURCE_BYTES:
+        raise OmmatidError(f"{source} is too large: the limit is {MAX_SOURCE_BYTES // 10**6} MB")
+    with tempfile.TemporaryDirectory() as name:
+        # FAT refuses many names, and confuses others, so the files go by number.
+        folder = Path(name, "source")
+        folder.mkdir()
+        copies = [folder / f"{number:06}{path.suffix}" for number, path in enumerate(files)]
+        for path, copy in zip(files, copies, strict=True):
+            shutil.copyfile(path, copy)
+        BootPartition(disk).add(folder)
+    return "/boot/firmware/source" + ("" if source.is_dir() else f"/{copies[0].name}")
+
+
+def _photos(folder: Path) -> list[Path]:
+    photos = [
+        path
+        for path in sorted(folder.rglob("*"), key=natural_order)
+        if is_image_name(path.name) and not any(map(is_hidden, path.relative_to(folder).parts))
+    ]
+    if not photos:
+        raise OmmatidError(f"{folder} holds no images")
+    return photos
 
 
 def qemu_command(disk: Path, machine: Machine, radio: str, scratch: Path) -> list[str]:
     """Return the command that boots `disk`, with its console on standard output and no network.
 
-    This enlarges `disk`, and the guest writes to it. `radio` is a port or socket://HOST:PORT.
+    This enlarges `disk`, and the guest writes to it. `radio` is a link's URL.
     """
     qemu = program("qemu-system-aarch64", "qemu-system-arm")
     # QEMU's cards come in powers of two.
@@ -52,16 +111,14 @@ def qemu_command(disk: Path, machine: Machine, radio: str, scratch: Path) -> lis
 
 
 def _radio_device(radio: str) -> str:
-    if Path(radio).is_char_device():
-        return f"serial,id=radio,path={_escaped(radio)}"
-    try:
-        url = urlsplit(radio)
-        if url.scheme == "socket" and url.hostname and url.port:
-            place = f"host={_escaped(url.hostname)},port={url.port}"
-            return f"socket,id=radio,{place},nodelay=on,reconnect=1"
-    except ValueError:
-        pass
-    raise OmmatidError(f"{radio} is neither a serial port nor socket://HOST:PORT")
+    port = parse_url(radio).port
+    if port.startswith("socket://"):
+        url = urlsplit(port)
+        place = f"host={_escaped(url.hostname)},port={url.port}"
+        return f"socket,id=radio,{place},nodelay=on,reconnect=1"
+    if not Path(port).is_char_device():
+        raise OmmatidError(f"{radio} is neither a serial port nor channel://HOST:PORT")
+    return f"serial,id=radio,path={_escaped(port)}"
 
 
 def _escaped(value: object) -> str:
