@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 C_FILES := $(wildcard native/src/*.[ch])
+SHELL_FILES = $(shell grep -rlE '^.!/.*(ba|/| )sh$$' --exclude-dir=__pycache__ .ci board)
 
-.PHONY: setup demo test lint bench
+.PHONY: packages image test-arm test-image setup demo test lint bench
 
 setup: .venv/built
 
@@ -26,9 +27,19 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	shellcheck $(SHELL_FILES)
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(CC) -std=c11 -O2 -Wall -Wextra -Wshadow -Werror -fsyntax-only $(filter %.c,$(C_FILES))
 
 bench: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+packages image: setup
+	$(BIN)/python -m toolchain $@
+
+test-arm: setup
+	$(BIN)/pytest -m arm tests/toolchain
+
+test-image: setup
+	$(BIN)/pytest -m image tests/toolchain

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def _by_address(report: str, views: int) -> dict[int, float]:
 
 
 def _attribute(executed: dict[int, float], maps: str, kernels: Path, target: Target) -> Cost:
-    cost = Cost(Counter(), Counter())
+    cost = Cost(defaultdict(float), defaultdict(float))
     regions = [(line.split()[0].split("-"), line.split()[-1]) for line in maps.splitlines()]
     ours: dict[int, float] = {}
     base = min(int(start, 16) for (start, _), file in regions if file.endswith(kernels.name))

@@ -80,7 +80,7 @@ def flash(image: Path, destination: Path) -> None:
         spans, options = list(_all_spans(image)), ["--nobmap"]
     if not destination.exists():
         destination.touch(mode=0o600)  # the image may hold a camera's key
-    command = [bmaptool, "copy", *options, image.absolute(), destination.absolute()]
+    command = [bmaptool, "copy", *options, str(image.absolute()), str(destination.absolute())]
     if subprocess.run(command, stdout=2, check=False).returncode:
         raise OmmatidError(f"bmaptool failed, so {destination} will not boot")
     _verify(destination, spans)

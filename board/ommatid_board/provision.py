@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
-from ommatid_node.config import CameraConfig
 
 from ommatid_board.images import BootPartition
+from ommatid_node.config import CameraConfig
 from ommatid_node.errors import OmmatidError
 from ommatid_node.profile import Profile
 from ommatid_node.storage import write_atomically

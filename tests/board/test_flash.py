@@ -91,7 +91,7 @@ def test_bad_images_and_destinations_are_refused_before_writing(image, tmp_path)
 def test_an_unfinished_download_fails(image, tmp_path):
     packed = compressed(image)
     os.truncate(packed, MIB)
-    with pytest.raises(OmmatidError, match="bmaptool failed|differs"):
+    with pytest.raises(OmmatidError, match=r"bmaptool failed|differs"):
         flash.flash(packed, tmp_path / "card")
 
 

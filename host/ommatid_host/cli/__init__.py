@@ -2,7 +2,7 @@
 
 import typer
 
-from ommatid_host.cli import camera, channel, objects, recognize
+from ommatid_host.cli import boards, camera, channel, objects, recognize
 
 app = typer.Typer(
     help="Name objects from small cameras that send one radio packet a view.",
@@ -14,3 +14,4 @@ app.add_typer(objects.app)
 app.add_typer(recognize.app)
 app.add_typer(camera.app, name="camera")
 app.add_typer(channel.app)
+app.add_typer(boards.app)
