@@ -2,7 +2,7 @@
 
 import typer
 
-from ommatid_host.cli import boards, camera, channel, objects, recognize
+from ommatid_host.cli import boards, camera, channel, objects, recognize, serve
 
 app = typer.Typer(
     help="Name objects from small cameras that send one radio packet a view.",
@@ -15,3 +15,4 @@ app.add_typer(recognize.app)
 app.add_typer(camera.app, name="camera")
 app.add_typer(channel.app)
 app.add_typer(boards.app)
+app.add_typer(serve.app)

@@ -1,0 +1,154 @@
+"""`serve`, `gateway` and `replay`."""
+
+import json
+import socket
+import sys
+import unicodedata
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ommatid_host.cli.arguments import ModelFolder
+from ommatid_node.errors import OmmatidError
+
+app = typer.Typer()
+
+SiteFolder = Annotated[Path, typer.Option(help="The site's folder: cameras, keys and history.")]
+_LINK_HELP = "A radio: xbee:/dev/ttyUSB0, a plain serial port, or channel://127.0.0.1:9750."
+_MQTT_HELP = "A broker: mqtt://USER@HOST:PORT, or mqtts://. Set OMMATID_MQTT_PASSWORD if need be."
+
+
+@app.command()
+def serve(
+    model: ModelFolder,
+    site: SiteFolder = Path("site"),
+    link: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help=f"{_LINK_HELP} Repeat for more; add #N for channel N."),
+    ] = None,
+    station: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Serve only this one. Repeat for more.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The console's; 0 for any.")] = 8080,
+    listen: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The console's. Beyond loopback, it has a token.")
+    ] = "127.0.0.1",
+    certificate: Annotated[
+        Path | None, typer.Option(help="A PEM file with a certificate and its key, for HTTPS.")
+    ] = None,
+    keep: Annotated[
+        int, typer.Option(min=1, max=10**12, help="How many sightings the history keeps.")
+    ] = 1_000_000,
+    keep_days: Annotated[
+        float | None, typer.Option(min=0.001, max=36_500, help="Also delete older sightings.")
+    ] = None,
+    mqtt: Annotated[str | None, typer.Option(metavar="URL", help=_MQTT_HELP)] = None,
+    home_assistant: Annotated[
+        bool, typer.Option("--home-assistant", help="Announce stations to Home Assistant.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a sighting.")] = False,
+) -> None:
+    """Listen to the cameras, name what they see, and run the console."""
+    from ommatid_host.signals import stop_on_signals
+
+    stop = stop_on_signals()
+
+    from ommatid_host import terminal
+    from ommatid_host.history import Retention
+    from ommatid_host.mqtt.broker import BrokerSettings
+    from ommatid_host.network.site import Site
+    from ommatid_host.serve import Host
+    from ommatid_node.links import open_link
+    from ommatid_node.profile import load_profile
+
+    if home_assistant and not mqtt:
+        raise OmmatidError("--home-assistant needs a broker; name it with --mqtt")
+    broker = BrokerSettings.parse(mqtt) if mqtt else None
+    load_profile(model)  # before a mistyped command leaves a new site behind
+    place = Site.create(site)
+    stations = {unicodedata.normalize("NFC", name).strip() for name in station or ()}
+    known = {camera.station for camera in place.cameras().values()}
+    if stations - known:
+        raise OmmatidError(f"{site} has no station named {min(stations - known)!r}")
+    radios = []
+    for url, _, channel in (text.partition("#") for text in link or ()):
+        if channel and not channel.isdecimal():
+            raise OmmatidError(f"after # in --link comes a channel's number, not {channel!r}")
+        radios.append((url, replace(place.radio, channel=int(channel or place.radio.channel))))
+    with ExitStack() as stack:
+        host = Host(
+            place,
+            model,
+            [stack.enter_context(open_link(url, settings)) for url, settings in radios],
+            stations=stations or None,
+            address=listen,
+            port=port,
+            certificate=certificate,
+            retention=Retention(keep, keep_days),
+            mqtt=broker,
+            home_assistant=home_assistant,
+        )
+        terminal.show(stack.enter_context(host), stop, as_json)
+
+
+@app.command()
+def gateway(
+    link: Annotated[str, typer.Option(metavar="URL", help=_LINK_HELP)],
+    mqtt: Annotated[str, typer.Option(metavar="URL", help=_MQTT_HELP)],
+    pan: Annotated[str, typer.Option(metavar="ID", help="The PAN id in the site's site.toml.")],
+    channel: Annotated[int, typer.Option(help="The radio channel of its cameras.")] = 15,
+    name: Annotated[
+        str | None, typer.Option(help="Unique on the broker; by default, machine and channel.")
+    ] = None,
+) -> None:
+    """Bridge a radio to a broker. It holds no keys, and cannot read what it carries."""
+    from ommatid_host.mqtt.broker import BrokerSettings
+    from ommatid_host.mqtt.link import run_gateway
+    from ommatid_host.signals import stop_on_signals
+    from ommatid_node.links import HOST, RadioSettings, open_link
+
+    stop = stop_on_signals()
+    broker = BrokerSettings.parse(mqtt)
+    try:
+        settings = RadioSettings(int(pan, 0), channel, HOST)
+    except ValueError:
+        raise OmmatidError(f"--pan takes a number such as 20512 or 0x5020, not {pan!r}") from None
+    with open_link(link, settings) as radio:
+        run_gateway(radio, broker, name or f"{socket.gethostname()}-{channel}", stop)
+
+
+@app.command()
+def replay(
+    model: ModelFolder,
+    site: SiteFolder = Path("site"),
+    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
+    since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    until: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    changed: Annotated[bool, typer.Option("--changed", help="Print only what changes.")] = False,
+) -> None:
+    """Judge stored sightings again with MODEL, a JSON line each. The history stays as it is."""
+    from ommatid_host.history import FILE_NAME, Filter, History
+    from ommatid_host.history.replay import replay as judged
+    from ommatid_host.model import Model
+    from ommatid_host.recognizer import Recognizer
+
+    if not (site / FILE_NAME).exists():
+        raise OmmatidError(f"{site} holds no history; `ommatid serve` writes one")
+    start, end = (moment.timestamp() if moment else None for moment in (since, until))
+    wanted = Filter(station, since=start, until=end)
+    tally = Counter({"the same": 0, "changed": 0})
+    for line in judged(History(site / FILE_NAME), Recognizer(Model.load(model)), wanted, tally):
+        if not changed or line["label"] != line["was"]:
+            print(json.dumps(line))
+    fates = "".join(f", {count} {fate}" for fate, count in tally.items() if count)
+    print(f"{tally.total()} sightings{fates}", file=sys.stderr)
+    if tally["under another profile"] and not (tally["the same"] or tally["changed"]):
+        raise OmmatidError(
+            f"{model} cannot read these payloads, which were made under another profile; "
+            "`ommatid enroll` keeps a model's profile, and `ommatid train` does not"
+        )

@@ -1,0 +1,134 @@
+"""Routes for the history and the live streams."""
+
+import asyncio
+import json
+from base64 import b64encode
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+
+from ommatid_host.console.fields import MAX_ID, Running
+from ommatid_host.history import Filter, Reader, Record
+from ommatid_host.history.export import as_csv
+from ommatid_host.history.record import timestamp
+
+router = APIRouter(prefix="/api")
+
+_POLL = 0.05  # seconds; streams poll the feed, so that it never has to know of them
+_KEEP_ALIVE = 15.0
+_DRAWN_A_SECOND = 60  # what `/api/live` sends at most, however many stations are busy
+
+
+async def _filter(
+    station: str | None = None,
+    label: str | None = None,
+    unknown: bool = False,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Filter:
+    start, end = (t and t.replace(tzinfo=t.tzinfo or UTC).timestamp() for t in (since, until))
+    return Filter(station, label, unknown, start, end)
+
+
+Wanted = Annotated[Filter, Depends(_filter)]
+
+
+@router.get("/sightings")
+def page(
+    host: Running,
+    wanted: Wanted,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    before: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None,
+) -> Response:
+    """A page of the history, newest first. Pass `next` as `before` for the following page."""
+    rows = host.feed.history.page(wanted, limit + 1, before)
+    sightings = [
+        {**row._asdict(), "time": timestamp(row.time), "confidence": round(row.confidence, 4)}
+        for row in rows[:limit]
+    ]
+    following = rows[limit - 1].id if len(rows) > limit else None
+    return JSONResponse({"sightings": sightings, "next": following})
+
+
+@router.get("/sightings.csv")
+def export(host: Running, wanted: Wanted) -> Response:
+    """All that the filters match, oldest first."""
+    host.feed.history.newest_id()  # an unreadable file gives an error, not half a download
+    headers = {"content-disposition": 'attachment; filename="sightings.csv"'}
+    return StreamingResponse(as_csv(host.feed.history, wanted), 200, headers, "text/csv")
+
+
+@router.get("/sightings/{id}")
+def one(host: Running, id: Annotated[int, Path(le=MAX_ID, ge=1)]) -> Response:
+    """A sighting with its words and payloads."""
+    return JSONResponse(stored(host, id).as_dict(evidence=True))
+
+
+def stored(host: Running, id: int) -> Record:
+    if record := host.feed.history.get(id):
+        return record
+    raise HTTPException(404, f"the history has no sighting {id}")
+
+
+@router.get("/events")
+async def events(
+    host: Running,
+    evidence: bool = False,
+    last_event_id: Annotated[int | None, Header(ge=0, le=MAX_ID)] = None,
+) -> Response:
+    """Every sighting, in order, as server-sent events."""
+    reader = Reader(host.feed, last_event_id)
+
+    async def stream() -> AsyncIterator[str]:
+        while not host.stopping:
+            records = await asyncio.to_thread(reader.take) if reader.behind else reader.take()
+            yield "".join(_event(record.as_dict(evidence), record.id) for record in records)
+            await asyncio.sleep(0 if reader.behind else _POLL)
+
+    return _event_stream(stream())
+
+
+@router.get("/live")
+async def live(host: Running) -> Response:
+    """Each station's newest sighting, as server-sent events; those in between are skipped."""
+
+    async def stream() -> AsyncIterator[str]:
+        sent: dict[str, Record] = {}
+        while not host.stopping:
+            latest = host.feed.latest.copy()
+            fresh = [record for name, record in latest.items() if record is not sent.get(name)]
+            sent = latest
+            yield "".join(_event(_with_pictures(record)) for record in fresh)
+            await asyncio.sleep(max(2 * _POLL, len(fresh) / _DRAWN_A_SECOND))
+
+    return _event_stream(stream())
+
+
+def _with_pictures(record: Record) -> dict[str, Any]:
+    fields = record.as_dict(evidence=True)
+    for view in fields["views"]:
+        if jpeg := (record.pictures or {}).get(view["camera"]):
+            view["picture"] = "data:image/jpeg;base64," + b64encode(jpeg).decode()
+    return fields
+
+
+def _event(fields: dict[str, Any], id: int | None = None) -> str:
+    mark = f"id: {id}\n" if id else ""
+    return f"{mark}event: sighting\ndata: {json.dumps(fields, separators=(',', ':'))}\n\n"
+
+
+def _event_stream(pieces: AsyncIterator[str]) -> Response:
+    async def kept_alive() -> AsyncIterator[str]:
+        clock = asyncio.get_running_loop().time
+        yield "retry: 1000\n\n"
+        last = clock()
+        async for piece in pieces:
+            if piece or clock() - last > _KEEP_ALIVE:
+                yield piece or ":\n\n"
+                last = clock()
+
+    headers = {"x-accel-buffering": "no"}  # or nginx would hold events back
+    return StreamingResponse(kept_alive(), 200, headers, "text/event-stream")

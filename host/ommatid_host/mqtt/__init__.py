@@ -1,0 +1,1 @@
+"""MQTT: sightings for other programs, and radios on other machines."""
