@@ -2,7 +2,7 @@
 
 import typer
 
-from ommatid_host.cli import boards, camera, channel, objects, recognize, serve
+from ommatid_host.cli import boards, camera, channel, demo, objects, recognize, serve, simulate
 
 app = typer.Typer(
     help="Name objects from small cameras that send one radio packet a view.",
@@ -10,9 +10,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(demo.app)
 app.add_typer(objects.app)
 app.add_typer(recognize.app)
 app.add_typer(camera.app, name="camera")
 app.add_typer(channel.app)
+app.add_typer(simulate.app)
 app.add_typer(boards.app)
 app.add_typer(serve.app)
