@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks.support.report import data_folder
+from ommatid_host.evaluation import triples as triples
 from ommatid_host.photos import find_photos, load_image
 from ommatid_host.synthetic import place
 
@@ -31,16 +32,6 @@ def coil(seed: int, train_views: int = 10) -> Split:
 
 def cartons() -> Split:
     return Split(*(find_photos(data_folder() / "grocery" / part) for part in Split._fields))
-
-
-def triples(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a row for each view: its index, then those of two other views of its object."""
-    labels = np.asarray(labels)
-    rows = np.empty((len(labels), 3), int)
-    for label in np.unique(labels):
-        views = rng.permutation(np.flatnonzero(labels == label))
-        rows[views] = np.stack([np.roll(views, -step) for step in range(3)], axis=1)
-    return rows
 
 
 def _warped(picture: np.ndarray, angle: float, scale: float, shift: np.ndarray) -> np.ndarray:

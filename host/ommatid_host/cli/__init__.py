@@ -2,7 +2,17 @@
 
 import typer
 
-from ommatid_host.cli import boards, camera, channel, demo, objects, recognize, serve, simulate
+from ommatid_host.cli import (
+    boards,
+    camera,
+    channel,
+    demo,
+    evaluate,
+    objects,
+    recognize,
+    serve,
+    simulate,
+)
 
 app = typer.Typer(
     help="Name objects from small cameras that send one radio packet a view.",
@@ -13,6 +23,7 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(objects.app)
 app.add_typer(recognize.app)
+app.add_typer(evaluate.app)
 app.add_typer(camera.app, name="camera")
 app.add_typer(channel.app)
 app.add_typer(simulate.app)
