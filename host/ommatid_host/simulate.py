@@ -105,7 +105,8 @@ class Simulation:
         pcap: BinaryIO | None = None,
     ) -> None:
         self._lenses, self._period = lenses, 1 / rate
-        self._rng = rng = random.Random(seed)
+        # Apart, so that other settings still see the same objects at the same times.
+        self._rng, rng = random.Random(f"objects {seed}"), random.Random(f"protocol {seed}")
         self._channel = channel = Channel(conditions, seed, pcap)
         window = min(Settings.window, self._period / 2.5)
         self._spread = min(CAPTURE_SPREAD, window / 4)

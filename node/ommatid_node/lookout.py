@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ommatid_node.foreground import cut_out
+from ommatid_node.protocol.messages import MAX_OPEN_TRIGGERS
 from ommatid_node.scene import Scene
 from ommatid_node.sources import Frame, Source
 
@@ -29,6 +30,7 @@ class Lookout:
         self.next_look = 0.0
         self._on_motion, self._loop = on_motion, loop
         self._scene = Scene()
+        self._trigger: int | None = None
         self._frame: Frame | None = None
         # Files are read one ahead, so that their end is known without another trigger. Looping
         # stills have no end, and reading them late lets another program replace them.
@@ -39,10 +41,10 @@ class Lookout:
     def finished(self) -> bool:
         return self._ahead is None and self.source.finished
 
-    def look(self, triggered: bool) -> Seen | None:
+    def look(self, trigger: int | None) -> Seen | None:
         """Return what answers a trigger, or else what has newly appeared, if anything."""
         if self.source.stills:
-            return self._look_at_still(triggered)
+            return self._look_at_still(trigger)
         arrival, now = None, time.monotonic()
         if self.source.live:
             if not (frame := self._read()):
@@ -54,15 +56,21 @@ class Lookout:
             # A video plays at its own speed, or slower if we cannot keep up.
             step = self._ahead.time - frame.time if self._ahead else 0.0
             self.next_look = max(self.next_look, now - _READ_TIMEOUT) + step
-        if triggered and self._frame:
+        if trigger is not None and self._frame:
             cutout = self._scene.cutout
             return Seen(cut_out(self._frame.picture) if cutout is None else cutout, now, True)
         return Seen(arrival, now, True) if self._on_motion and arrival is not None else None
 
-    def _look_at_still(self, triggered: bool) -> Seen | None:
+    def _look_at_still(self, trigger: int | None) -> Seen | None:
         now = time.monotonic()
         self.next_look = now + (0.0 if self._on_motion and not self._loop else 1.0)
-        frame = self._read() if triggered or self._on_motion else None
+        if trigger is not None:
+            # A trigger that never came still used up a picture at the station's other cameras.
+            missed = 0 if self._trigger is None else (trigger - self._trigger - 1) % 65536
+            for _ in range(missed if missed < MAX_OPEN_TRIGGERS else 0):
+                self._read()
+            self._trigger = trigger
+        frame = self._read() if trigger is not None or self._on_motion else None
         return Seen(cut_out(frame.picture), now, False) if frame else None
 
     def _read(self) -> Frame | None:

@@ -106,7 +106,7 @@ class Node:
             waits = protocol.hurry or not (lookout.source.live or protocol.ready)
         if trigger is None and (waits or time.monotonic() < lookout.next_look):
             return _TICK if waits else min(_TICK, lookout.next_look - time.monotonic())
-        seen = lookout.look(triggered=trigger is not None)
+        seen = lookout.look(trigger)
         view = encoder.encode(seen.cutout, protocol.opening) if seen and encoder else None
         with self._lock:
             if trigger is not None and trigger in protocol.triggers:

@@ -44,11 +44,11 @@ class Service:
         self.dropped = 0  # packets that the inbox had no room for
         self._stations, self._store = stations, store
         self._folder = model if isinstance(model, Path) else None
-        self._site_stamp: object = None
-        self._model_stamp: object = None
+        self._stamps: dict[str, object] = {}
+        self._problems: dict[str, str] = {}
         self._reloading = threading.Lock()
         if isinstance(model, Path):
-            self._model_stamp, model = _model_stamp(model), Model.load(model)
+            self._stamps["model"], model = _stamp(model), Model.load(model)
         self._hub = Hub(Recognizer(model), site.settings, self._send, time.monotonic())
         self._lock = threading.RLock()  # guards the hub
         self._subscribers: dict[object, tuple[Any, Any]] = {}
@@ -122,12 +122,24 @@ class Service:
     def reload(self) -> None:
         """Take up changes to the site and the model's folder. A bad change raises only once."""
         with self._reloading:
-            if (stamp := self.site.stamp()) != self._site_stamp:
-                self._site_stamp = stamp
-                self._load_site()
-            if self._folder and (stamp := _model_stamp(self._folder)) != self._model_stamp:
-                self._model_stamp = stamp
-                self.set_model(Model.load(self._folder))
+            self._take_up("site", self.site.stamp(), self._load_site)
+            if folder := self._folder:
+                self._take_up("model", _stamp(folder), lambda: self.set_model(Model.load(folder)))
+
+    @property
+    def problem(self) -> str | None:
+        """Why the site or the model on disk is not the one in use."""
+        return "; ".join(list(self._problems.values())) or None
+
+    def _take_up(self, part: str, stamp: object, load: Callable[[], None]) -> None:
+        if stamp != self._stamps.get(part):
+            self._stamps[part] = stamp
+            self._problems.pop(part, None)
+            try:
+                load()
+            except (OmmatidError, OSError) as error:
+                self._problems[part] = str(error)
+                raise
 
     def _load_site(self) -> None:
         cameras = [
@@ -187,7 +199,7 @@ class Service:
                 _guarded(on_status, status)
 
 
-def _model_stamp(folder: Path) -> object:
+def _stamp(folder: Path) -> object:
     try:
         return Model.stamp(folder)
     except OSError:

@@ -15,7 +15,6 @@ from ommatid_node.protocol import messages as m
 
 log = logging.getLogger(__name__)
 
-MAX_OPEN_TRIGGERS = 16  # for each station
 _REMINDERS_PER_SECOND = 20  # on each link; unlimited, they would choke a crowded channel
 _STAMP_SLACK = 30.0  # seconds by which a stamp may lie ahead before it reads as very old
 _NO_ANSWER = Answer(None, None, 0.0, [], [])
@@ -36,8 +35,8 @@ class Sightings:
         return self.recognizer.model.profile.digest[: m.PROFILE_ID_BYTES]
 
     def trigger(self, station: Station, now: float) -> int:
-        if len(station.triggered) >= MAX_OPEN_TRIGGERS:
-            raise OmmatidError(f"{MAX_OPEN_TRIGGERS} triggers of {station.name!r} are still open")
+        if len(station.triggered) >= m.MAX_OPEN_TRIGGERS:
+            raise OmmatidError(f"{m.MAX_OPEN_TRIGGERS} triggers of {station.name!r} are still open")
         # Cameras compare numbers to tell the newer trigger, so each station counts for itself.
         last = self._last_trigger if station.newest_trigger is None else station.newest_trigger
         number = station.newest_trigger = (last + 1) % 65536
@@ -115,6 +114,7 @@ class Sightings:
         return answered
 
     def _remind(self, gathering: Gathering, now: float) -> None:
+        newest = gathering.station.newest_trigger
         gathering.reminders += 1
         gathering.remind_at = now + self.settings.deadline / 8 * gathering.reminders
         for peer, round in list(gathering.awaited.items()):
@@ -125,8 +125,8 @@ class Sightings:
                 self._reminders_spent[peer.link] = spent + 1 / _REMINDERS_PER_SECOND
                 if round:
                     peer.send(m.Refine(gathering.views[peer.camera.slot].number % 256, round))
-                elif gathering.trigger is None:
-                    peer.send(m.Recall(*peer.receipt))
+                elif gathering.trigger is None or gathering.trigger != newest:
+                    peer.send(m.Recall(*peer.receipt))  # a fresh capture would be another object
                 else:
                     peer.send(m.Trigger(gathering.trigger))
 
@@ -167,7 +167,9 @@ class Sightings:
         views = gathering.views.values()
         wanted = [view for view, got in zip(views, answer.views, strict=True) if not got.exact]
         if self.settings.opening == "small" and answer.unsure:
-            wanted += [view for view in views if len(view.payloads) == 1]
+            # One fuller view often settles it, so ask a third of the cameras in each round.
+            share = -(-len(views) // m.MAX_ROUNDS)
+            wanted = wanted or [view for view in views if len(view.payloads) == 1][:share]
         gathering.awaited = {
             view.peer: len(view.payloads) for view in wanted if view.session is view.peer.session
         }

@@ -43,7 +43,7 @@ class CameraProtocol:
         random: Callable[[int], bytes] = os.urandom,
     ) -> None:
         """`profile` is the digest of the profile in use, if there is one."""
-        self.triggers: deque[int] = deque(maxlen=4)  # answer each with `report`
+        self.triggers: deque[int] = deque(maxlen=m.MAX_OPEN_TRIGGERS)  # answer each with `report`
         self.snapshot_request: int | None = None  # answer with `share_snapshot`
         self.download: Download | None = None  # of a profile; when done, `switch_profile`
         self.resume = (b"", b"")  # the digest and data of a download that an earlier run began

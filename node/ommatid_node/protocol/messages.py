@@ -8,6 +8,7 @@ VERSION = 1
 PART_BYTES = 79  # of payload, in the largest packet that every link carries
 MAX_PARTS = 16
 MAX_ROUNDS = 3
+MAX_OPEN_TRIGGERS = 16  # of a station
 PROFILE_ID_BYTES = 8
 VIEWS_KEPT = 32  # by a camera, to send again or refine; a receipt has a bit for each
 VIEW_LIFETIME = 120.0  # seconds; well within the 655 after which a stamp wraps

@@ -1,0 +1,139 @@
+"""A hub and its cameras joined in memory, in virtual time, by a network that tests can spoil.
+
+Payloads are plain names and the recogniser just reads them, so a view in the wrong place shows.
+"""
+
+import hashlib
+import heapq
+import itertools
+import random
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+
+from ommatid_host.network.hub import Hub
+from ommatid_host.network.site import Camera, Settings
+from ommatid_host.recovery import Recovered
+from ommatid_node.errors import PayloadError
+from ommatid_node.protocol.camera import CameraProtocol
+
+PROFILE = b"the first profile"
+
+
+class NameReader:
+    """A payload that ends in "?" is inexact, one that ends in "~" unsure, and "bad" malformed."""
+
+    def __init__(self, profile=PROFILE):
+        digest = hashlib.sha256(profile).digest()
+        self.model = SimpleNamespace(
+            profile=SimpleNamespace(digest=digest, budget=64, to_bytes=lambda: profile)
+        )
+
+    def recognize(self, views):
+        last = [view.payloads[-1] for view in views]
+        if b"bad" in last:
+            raise PayloadError("malformed")
+        name = views[0].payloads[0].decode()
+        return SimpleNamespace(
+            label=name,
+            best=name,
+            confidence=1.0,
+            ranking=[],
+            views=[Recovered(np.zeros(0, np.int32), not each.endswith(b"?")) for each in last],
+            unsure=all(each.endswith(b"~") for each in last),
+        )
+
+    def recognize_many(self, sightings):
+        return [self.recognize(views) for views in sightings]
+
+
+class Network:
+    """`fate(address, upward, packet)` gives the delays of a packet's copies: none to lose it."""
+
+    def __init__(self, cameras=3, seed=0, snapshots=False, **settings):
+        self.now = 0.0
+        self.rng = random.Random(seed)
+        self.fate = lambda address, upward, packet: [0.005]
+        self.settings = Settings(1, **settings)
+        self.site = [
+            Camera(f"c{i}", f"s{i // 3}", i % 3 + 1, i + 1, 15, self.rng.randbytes(16))
+            for i in range(cameras)
+        ]
+        self.sightings, self.sent = [], []
+        self.shown = {}  # address -> what that camera would capture on a trigger
+        self.cameras, self._clocks = {}, {}
+        self._events, self._order = [], itertools.count()
+        self._snapshots = snapshots
+        self.start_host()
+        for camera in self.site:
+            self.start_camera(camera.address)
+        self.at(0.0, self._tick)
+
+    def start_host(self, profile=PROFILE):
+        def send(link, address, packet):
+            self._carry(address, False, packet)
+
+        self.hub = Hub(NameReader(profile), self.settings, send, self.now, self.rng.randbytes)
+        self.hub.set_cameras(self.site)
+
+    def start_camera(self, address, profile=PROFILE):
+        self._clocks[address] = self.rng.uniform(-1e5, 1e5)
+        self.cameras[address] = CameraProtocol(
+            self.site[address - 1].key,
+            partial(self._carry, address, True),
+            hashlib.sha256(profile).digest(),
+            self._snapshots,
+            self.rng.randbytes,
+        )
+
+    def clock(self, address):
+        return self.now * (1 + 1e-4 * (address % 3 - 1)) + self._clocks[address]
+
+    def report(self, address, payload, refine=lambda round: b"more", **options):
+        now = self.clock(address)
+        self.cameras[address].report(payload, refine, now, now, **options)
+
+    def join(self):
+        self.run_until(lambda: all(camera.ready for camera in self.cameras.values()))
+        return self
+
+    def at(self, delay, action, *arguments):
+        heapq.heappush(self._events, (self.now + delay, next(self._order), action, arguments))
+
+    def run(self, seconds):
+        end = self.now + seconds
+        while self._events[0][0] <= end:
+            self.now, _, action, arguments = heapq.heappop(self._events)
+            action(*arguments)
+        self.now = end
+
+    def run_until(self, condition, patience=60):
+        end = self.now + patience
+        while not condition():
+            assert self.now < end, "it never happened"
+            self.run(0.05)
+
+    def contents(self):
+        return [[view.payloads[0] for view in sighting.views] for sighting in self.sightings]
+
+    def deliver(self, address, upward, packet):
+        if upward and self.hub:
+            self.hub.receive(0, address, packet, -50, self.now)
+            self.sightings += self.hub.advance(self.now)
+        elif not upward and (camera := self.cameras.get(address)):
+            camera.receive(packet, self.clock(address))
+            while camera.triggers:
+                self.report(address, self.shown[address], trigger=camera.triggers.popleft())
+
+    def _carry(self, address, upward, packet):
+        self.sent.append((address, upward, packet))
+        for delay in self.fate(address, upward, packet):
+            self.at(delay, self.deliver, address, upward, packet)
+
+    def _tick(self):
+        if self.hub:
+            self.sightings += self.hub.advance(self.now)
+        for address, camera in self.cameras.items():
+            camera.tick(self.clock(address))
+        self.at(0.1, self._tick)
