@@ -20,6 +20,13 @@ def _run(arguments: argparse.Namespace) -> None:
     run(arguments.config, {key: value for key, value in overrides.items() if value is not None})
 
 
+def _doctor(arguments: argparse.Namespace) -> None:
+    from ommatid_node.doctor import examine
+
+    logging.disable()  # links and sources would log what the doctor prints
+    examine(arguments.config, arguments.link, arguments.source)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ommatid-node", description="An Ommatid camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -31,6 +38,12 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--profile", type=Path, metavar="MODEL", help="instead of the config's")
     run.add_argument("--state", type=Path, metavar="FOLDER", help="instead of the config's")
     run.set_defaults(command=_run)
+
+    doctor = commands.add_parser("doctor", help="check the port, radio, camera and profile")
+    doctor.add_argument("config", type=Path, metavar="CONFIG", help="from `ommatid camera add`")
+    doctor.add_argument("--link", metavar="URL", help="instead of the config's")
+    doctor.add_argument("--source", help="instead of the config's")
+    doctor.set_defaults(command=_doctor)
 
     encode = commands.add_parser("encode", help="print each image's payload as a JSON line")
     encode.add_argument("model", type=Path, metavar="MODEL", help="a model folder, or a profile")

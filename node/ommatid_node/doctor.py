@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ommatid_node.config import load_config
 from ommatid_node.errors import OmmatidError
 from ommatid_node.faults import DeviceError, Fault, Finding
 from ommatid_node.links import HOST, Counters, Link, RadioSettings, open_link, parse_url
@@ -12,7 +13,7 @@ from ommatid_node.links.port import board_model, resolve_port
 from ommatid_node.profile import load_profile
 from ommatid_node.sources import Source, open_source
 
-PATIENCE = 25.0  # seconds; enough to try every baud rate
+PATIENCE = 30.0  # seconds; enough to try the rates from 9600 up, and to outwait a stalled camera
 _ROOT = Path("/")
 
 Results = Iterator[Finding | str]  # a string says what works
@@ -25,7 +26,7 @@ def current_faults(link: Link, source: Source) -> int:
     return sum({finding.fault for finding in findings if finding})
 
 
-def check_link(url: str, settings: RadioSettings, patience: float = PATIENCE) -> Results:
+def check_link(url: str, settings: RadioSettings) -> Results:
     address = parse_url(url)
     try:
         device = resolve_port(address)
@@ -36,7 +37,7 @@ def check_link(url: str, settings: RadioSettings, patience: float = PATIENCE) ->
         yield from obstacles  # and write nothing to a port that is someone else's
         return
     with open_link(url, settings) as link:
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + PATIENCE
         while not link.up and time.monotonic() < deadline and _may_yet_come_up(link):
             time.sleep(0.05)
         if not link.up:
@@ -51,10 +52,10 @@ def check_link(url: str, settings: RadioSettings, patience: float = PATIENCE) ->
                 yield Finding(Fault.RADIO_UNHEARD, "the host's radio does not answer")
 
 
-def check_source(spec: str, patience: float = PATIENCE) -> Results:
+def check_source(spec: str) -> Results:
     try:
         with open_source(spec) as source:
-            deadline = time.monotonic() + patience
+            deadline = time.monotonic() + PATIENCE
             frame = None
             while not (frame or source.finding or source.finished) and time.monotonic() < deadline:
                 frame = source.read(0.1)
@@ -62,10 +63,8 @@ def check_source(spec: str, patience: float = PATIENCE) -> Results:
                 yield f"it gives frames of {frame.picture.shape[1]}×{frame.picture.shape[0]}"
             else:
                 yield source.finding or Finding(Fault.CAMERA_NO_FRAMES)
-    except OmmatidError as error:
-        yield Finding(Fault.CAMERA_MISSING, str(error))
-    except PermissionError:
-        yield Finding(Fault.CAMERA_DENIED, spec)
+    except (OmmatidError, OSError) as error:
+        yield Finding(Fault.FILES_BAD, str(error))
 
 
 def check_profile(path: Path | None) -> Results:
@@ -80,12 +79,14 @@ def check_profile(path: Path | None) -> Results:
         yield f"{path} has tag {profile.tag:04x} and {profile.budget} bytes a view"
 
 
-def examine(link: str, radio: RadioSettings, source: str, profile: Path | None) -> None:
+def examine(path: Path, link: str | None = None, source: str | None = None) -> None:
     """Print a line for each check, and raise if any found a fault."""
+    config = load_config(path)
+    radio = RadioSettings(config.pan, config.channel, config.address)
     checks = {
-        "link": check_link(link, radio),
-        "camera": check_source(source),
-        "profile": check_profile(profile),
+        "link": check_link(link or config.link, radio),
+        "camera": check_source(source or config.source),
+        "profile": check_profile(config.profile),
         "power": _power_findings(),
     }
     faults = 0
@@ -104,7 +105,7 @@ def _may_yet_come_up(link: Link) -> bool:
 
 def _is_acknowledged(link: Link) -> bool:
     undelivered = link.counters.undelivered
-    link.send(HOST, b"?")  # no message of ours, so the host drops it
+    link.send(HOST, b"??")  # no message of ours, so the host drops it
     time.sleep(0.5)
     return link.up and link.counters.undelivered == undelivered
 

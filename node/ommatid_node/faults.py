@@ -24,6 +24,7 @@ class Fault(IntFlag):
     CAMERA_NO_DRIVER = 1 << 12
     PROFILE_BAD = 1 << 13
     LOW_VOLTAGE = 1 << 14
+    FILES_BAD = 1 << 15
 
 
 _CAUSES_AND_FIXES = {
@@ -32,7 +33,10 @@ _CAUSES_AND_FIXES = {
         "check the cable and the port's name; names under /dev/serial/by-id/ survive replugging",
     ),
     Fault.PORT_DENIED: ("the port may not be opened", "add this user to the dialout group"),
-    Fault.PORT_BUSY: ("another program has the port", "stop that program"),
+    Fault.PORT_BUSY: (
+        "another program has the port",
+        "stop that program; if it is the node, run `sudo systemctl stop ommatid-node`",
+    ),
     Fault.PORT_CONSOLE: (
         "the Linux console is on the port",
         "run `sudo ommatid-free-uart`, or turn off the serial login shell in raspi-config",
@@ -71,6 +75,7 @@ _CAUSES_AND_FIXES = {
         "the profile is missing or damaged",
         "copy profile.omp from the host's model, or let the host send it",
     ),
+    Fault.FILES_BAD: ("the source cannot be read", "correct `source` in the config"),
     Fault.LOW_VOLTAGE: ("the supply voltage is low", "use a stronger supply or a shorter cable"),
 }
 

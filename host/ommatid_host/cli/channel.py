@@ -36,20 +36,19 @@ def channel(
 ) -> None:
     """Run an emulated 802.15.4 channel whose ports behave as factory-fresh XBee modules."""
     from ommatid_host.emulator import Channel, Conditions, Emulator
+    from ommatid_host.emulator.frames import PcapWriter
 
-    conditions = Conditions(loss, burst, hidden)
+    air = Channel(Conditions(loss, burst, hidden), seed)
     if port is None and not pty:
         port = DEFAULT_PORT
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ExitStack() as stack:
-        capture = stack.enter_context(pcap.open("wb", buffering=0)) if pcap else None
-        air = Channel(conditions, seed, capture)
-        emulator = stack.enter_context(Emulator(air, pty or (), port))
+    with ExitStack() as files, Emulator(air, pty or (), port) as emulator:
+        if pcap:  # only now, so that a failed start leaves an earlier capture whole
+            air.medium.pcap = PcapWriter(files.enter_context(pcap.open("wb", buffering=0)))
         with suppress(KeyboardInterrupt):
             urls = [f"xbee:{path.absolute()}" for path in pty or ()]
             print(*urls, *([] if port is None else [emulator.url]), sep="\n", flush=True)
             emulator.wait()
-            raise typer.Exit(1)
     totals = air.statistics
     print(
         f"{totals.frames} frames, {totals.collided} collided, {totals.lost} lost", file=sys.stderr

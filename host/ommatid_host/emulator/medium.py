@@ -55,7 +55,7 @@ class Medium:
         self.statistics = Statistics()
         self._seed = seed
         self._random = random.Random(f"loss {seed}").random
-        self._pcap = PcapWriter(pcap) if pcap else None
+        self.pcap = PcapWriter(pcap) if pcap else None
         self._on_air: list[Transmission] = []
         self._fades: dict[tuple[int, int], tuple[float, bool]] = {}  # when last used, and if lost
 
@@ -71,8 +71,8 @@ class Medium:
         self._on_air.append(new)
         self.statistics.frames += 1
         self.statistics.airtime += airtime
-        if self._pcap:
-            self._pcap.write(start, frame)
+        if self.pcap:
+            self.pcap.write(start, frame)
         return new
 
     def is_busy(self, listener: RadioSettings, now: float) -> bool:

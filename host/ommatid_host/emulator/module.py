@@ -1,4 +1,4 @@
-"""An XBee 802.15.4 module as its serial port shows it, starting from the factory's settings."""
+"""An XBee S1 module as its serial port shows it, starting from the factory's settings."""
 
 import math
 from collections.abc import Callable, Container
@@ -16,7 +16,6 @@ _SETTINGS: dict[str, tuple[int, Container[int]]] = {  # factory value, and what 
     "DL": (0, _WORD),
     "BD": (3, range(len(BAUDS))),
     "AP": (0, range(3)),
-    "AO": (2, (2,)),
     "MM": (0, range(4)),
     "RN": (0, range(4)),
     "EE": (0, _SWITCH),
@@ -24,7 +23,7 @@ _SETTINGS: dict[str, tuple[int, Container[int]]] = {  # factory value, and what 
     "A1": (0, range(16)),
     "GT": (1000, range(2, 0xCE5)),  # milliseconds of silence around "+++"
     "CT": (100, range(2, 0x1771)),  # tenths of a second until command mode ends by itself
-    "HV": (0x1744, ()),  # an S1
+    "HV": (0x1744, ()),
     "VR": (0x10EF, ()),
     "SH": (0x0013A200, ()),
     "SL": (0x40000000, ()),

@@ -1,4 +1,4 @@
-"""One radio's MAC: unslotted CSMA-CA, acknowledgements and retries, with the standard's defaults."""
+"""A radio's MAC: unslotted CSMA-CA, acknowledgements and retries, at the standard's defaults."""
 
 from collections import deque
 from collections.abc import Callable

@@ -10,7 +10,7 @@ import tty
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Self
+from typing import NoReturn, Self
 
 from ommatid_host.emulator.channel import Channel
 from ommatid_host.emulator.module import XBeeModule
@@ -52,7 +52,7 @@ class _Wire:
         """Bytes are noise to a UART at another rate. A socket has no rate."""
         rate = getattr(termios, f"B{self.module.baud}")
         if self.is_pty and termios.tcgetattr(self.descriptor)[tty.OSPEED] != rate:
-            return b"\xf8" * len(data)
+            return b"?" * len(data)
         return data
 
 
@@ -71,6 +71,7 @@ class Emulator:
         self._paths = ptys
         self._wires: set[_Wire] = set()
         self._stopping = threading.Event()
+        self._failure: Exception = OmmatidError("the emulator has stopped")
         self._thread = threading.Thread(target=self._run, name="emulator", daemon=True)
 
     @property
@@ -94,9 +95,10 @@ class Emulator:
         self._thread.join()
         self._cleanup.close()
 
-    def wait(self) -> None:
-        """Block until a signal interrupts, or the emulator's thread fails."""
-        self._thread.join()
+    def wait(self) -> NoReturn:
+        """Block until a signal interrupts, or raise what stopped the emulator's thread."""
+        self._stopping.wait()
+        raise self._failure
 
     def _listen(self, port: int, cleanup: ExitStack) -> None:
         try:
@@ -109,16 +111,17 @@ class Emulator:
         self._selector.register(self._server, selectors.EVENT_READ)
 
     def _offer_pty(self, path: Path, cleanup: ExitStack) -> None:
-        if path.is_symlink() and path.readlink().parent == Path("/dev/pts"):
+        if path.is_symlink() and path.readlink().is_relative_to("/proc") and not path.exists():
             path.unlink()  # left by an emulator that was killed
         elif os.path.lexists(path):
-            raise OmmatidError(f"{path} exists and is not a link to a pty; choose another path")
+            raise OmmatidError(f"{path} exists already; stop its emulator, or choose another path")
         ours, theirs = os.openpty()
         cleanup.callback(os.close, theirs)  # held open, so that users of the port may come and go
         tty.setraw(theirs)
         self._plug(ours)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.symlink_to(os.ttyname(theirs))
+        # A link to /dev/pts/N would outlive a kill, and lead to whichever terminal gets N next.
+        path.symlink_to(f"/proc/{os.getpid()}/fd/{theirs}")
         cleanup.callback(path.unlink, missing_ok=True)
 
     def _accept(self) -> None:
@@ -144,6 +147,14 @@ class Emulator:
             self._unplug(wire)
 
     def _run(self) -> None:
+        try:
+            self._keep_time()
+        except OSError as error:  # such as a full disk under the capture
+            self._failure = error
+        finally:
+            self._stopping.set()
+
+    def _keep_time(self) -> None:
         origin = time.monotonic() - self.channel.now
         while not self._stopping.is_set():
             sleep = origin + self.channel.next_event - time.monotonic()

@@ -38,7 +38,7 @@ class Counters:
     sent: int = 0  # packets handed to the port or the air
     received: int = 0
     dropped: int = 0  # the link was down, a queue was full, or the packet waited too long
-    damaged: int = 0  # frames skipped for a bad length or checksum
+    damaged: int = 0  # frames spoiled on the serial line
     undelivered: int = 0  # sent, but never acknowledged by the other radio
     reopened: int = 0
 

@@ -57,7 +57,7 @@ def default_port(root: Path = Path("/")) -> str:
 def resolve_port(address: LinkAddress) -> str:
     """Return the real device behind a link's port, or its pyserial URL."""
     port = default_port() if address.port == AUTO else address.port
-    return port if "://" in port else os.path.realpath(port)
+    return os.path.realpath(port) if os.access(port, os.F_OK) else port
 
 
 def port_error(name: str, error: Exception) -> DeviceError:
@@ -65,6 +65,8 @@ def port_error(name: str, error: Exception) -> DeviceError:
     fault = _FAULTS.get(getattr(cause, "errno", 0), Fault.PORT_MISSING)
     if fault != Fault.PORT_MISSING:
         return DeviceError(fault, name)
+    if cause.args[:1] == (errno.ENOTTY,):
+        return DeviceError(fault, f"{name} is not a serial port")
     return DeviceError(fault, f"{name}: {cause.args[-1] if cause.args else 'failed'}")
 
 
@@ -78,10 +80,11 @@ class Port:
                 self.name,
                 baudrate=address.baud,
                 rtscts=bool(address.rtscts),
+                stopbits=2 if address.xbee else 1,  # an S1's "115200" is 3.5% slow
                 exclusive=True,
                 timeout=_POLL,
             )
-        except PORT_ERRORS as error:
+        except Exception as error:  # its URL handlers raise several kinds
             raise port_error(self.name, error) from error
         try:
             self._descriptors = [self._serial.fileno()]

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Callable, Generator
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from ommatid_node.links.xbee_frames import BAUDS, FACTORY_BAUD, FrameReader, Kin
 log = logging.getLogger(__name__)
 
 # Seconds
-_GUARD = 1.1  # silence around "+++"; the factory setting is 1
+_GUARD = 1.2  # silence around "+++"; the factory setting is 1
 _PROBE_WAIT = 0.3
 _REPLY_WAIT = 1.0
 _STATUS_WAIT = 0.3  # four tries on a busy channel take 0.17 at most
@@ -20,7 +21,7 @@ _IDLE_LINE = 0.1  # a pause this long never falls inside a frame
 _CHECK_EVERY = 2.0  # a module that has said nothing for this long is asked whether it is there
 
 _PROBE_ID = 1  # neither the probe nor its reply then holds a byte that mode 2 would escape
-_OK, _UNKNOWN_COMMAND = 0, 2
+_OK = 0
 _RESET_STATUSES = (b"\x00", b"\x01")
 _FIXED_SETTINGS = {
     "MM": 2,  # plain 802.15.4 with acknowledgements; other firmware does not know MM
@@ -30,7 +31,7 @@ _FIXED_SETTINGS = {
     "A1": 0,
     "AO": 2,  # received packets as 0x81 frames, which carry the signal strength
 }
-_NOT_ON_EVERY_MODULE = {"AO"}
+_ONLY_ON_XBEE_3 = {"AO"}
 
 T = TypeVar("T")
 Steps = Generator[float, None, T]  # yields the time until which it waits for bytes
@@ -85,7 +86,8 @@ class XBeeDriver:
             self._last_byte = now
             self._text = (self._text + data)[-16:]
         packets = []
-        for body in self._reader.feed(data, line_idle=now >= self._last_byte + _IDLE_LINE):
+        idle_at = math.inf if self._reader.escaped else self._last_byte + _IDLE_LINE
+        for body in self._reader.feed(data, line_idle=now >= idle_at):
             self._last_frame = now
             if body[0] == Kind.RECEIVED and len(body) >= 5:
                 packets.append(Packet(body[1] << 8 | body[2], body[5:], -body[3], now))
@@ -93,12 +95,12 @@ class XBeeDriver:
                 self._note(body)
         if self._in_flight is not None and now >= self._status_due:
             self._in_flight = None
-            self._counters.undelivered += 1
+            self._counters.damaged += 1  # the packet or its status, on the wire to the module
         self.deadline = next(self._steps)
         if self._in_flight is not None:
             self.deadline = min(self.deadline, self._status_due)
         if self._reader.unfinished:
-            self.deadline = min(self.deadline, self._last_byte + _IDLE_LINE)
+            self.deadline = min(self.deadline, idle_at)
         return packets if self.ready else []  # until then it may be on another network
 
     def _note(self, body: bytes) -> None:
@@ -126,19 +128,23 @@ class XBeeDriver:
     def _find(self) -> Steps[None]:
         """Try rates and modes until the module answers in API mode, the likely ones most often."""
         usual = BAUDS[self._wanted["BD"]]
-        for unusual in itertools.cycle(
-            b for b in reversed(BAUDS) if b not in (usual, FACTORY_BAUD)
-        ):
-            for probed, escaped_from in ((usual, FACTORY_BAUD), (FACTORY_BAUD, usual)):
-                if (yield from self._probe(probed)) or (yield from self._enter_api(escaped_from)):
-                    return
+        others = [baud for baud in reversed(BAUDS) if baud not in (usual, FACTORY_BAUD)]
+        for other in itertools.cycle(others):
+            if (
+                (yield from self._probe(usual))
+                or (yield from self._probe(FACTORY_BAUD))
+                or (yield from self._enter_api(FACTORY_BAUD))
+                or (yield from self._enter_api(usual))
+            ):
+                return
             self.finding = Finding(Fault.RADIO_SILENT, "in API or transparent mode")
-            if (yield from self._probe(unusual)) or (yield from self._enter_api(unusual)):
+            if (yield from self._probe(other)) or (yield from self._enter_api(other)):
                 return
 
     def _probe(self, baud: int) -> Steps[bool]:
         """Ask for the API mode in a frame that reads the same in both modes."""
         self.baud = baud
+        self.output += b" \rATCN\r"  # ends a command mode left open; API mode skips it
         reply = yield from self._ask(Kind.COMMAND, _PROBE_ID, b"AP", _PROBE_WAIT)
         if reply is None or reply.value not in (1, 2):
             return False
@@ -148,10 +154,8 @@ class XBeeDriver:
     def _enter_api(self, baud: int) -> Steps[bool]:
         """Leave transparent mode, by way of command mode."""
         self.baud = baud
-        yield from self._wait(_GUARD)
+        yield from self._wait(_GUARD - _PROBE_WAIT)  # a failed attempt has just waited the rest
         if not (yield from self._say(b"+++", _GUARD + _PROBE_WAIT)):
-            self.output += b"\rATCN\r"  # in case an earlier run left it in command mode
-            yield from self._wait(0.1)
             return False
         log.info("found an XBee in transparent mode at %d baud", baud)
         yield from self._say(b"ATAP%d\r" % self._wanted["AP"], _REPLY_WAIT)
@@ -163,7 +167,7 @@ class XBeeDriver:
         changes = {}
         for name, value in self._wanted.items():
             reply = yield from self._command(name)
-            if reply.status == _UNKNOWN_COMMAND and name in _NOT_ON_EVERY_MODULE:
+            if reply.status != _OK and name in _ONLY_ON_XBEE_3:
                 continue
             if reply.status == _OK and reply.value == value:
                 continue
@@ -207,7 +211,7 @@ class XBeeDriver:
         self._reply = b""
         self._write(bytes([kind, frame_id]) + request)
         expected = bytes([frame_id]) + request[:2]
-        wait += self._time_on_wire(24)
+        wait += self._time_on_wire(32)
         if (yield from self._wait(wait, lambda: self._reply.startswith(expected))):
             return _Reply(self._reply[3], int.from_bytes(self._reply[4:], "big"))
         return None

@@ -14,6 +14,7 @@ from ommatid_node.sources.frames import FRAME_SIZE
 from ommatid_node.sources.opencv import open_capture
 
 _NETWORK_TIMEOUT_MS = 5000
+_CONTINUOUS_FOCUS = 2  # libcamera's AfModeEnum.Continuous
 _OLDEST_STAMP = 1.0  # seconds; a driver's stamp beyond this must be from another clock
 
 
@@ -47,6 +48,7 @@ class OpenCVCamera:
 
 class RibbonCamera:
     def __init__(self) -> None:
+        os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
         try:
             from picamera2 import Picamera2
         except ImportError as error:
@@ -56,9 +58,7 @@ class RibbonCamera:
         self._request: Any = None
         self._camera = Picamera2()
         try:
-            # Its "RGB888" is blue first in memory. Without a queue, each frame is a new one.
-            main = {"size": FRAME_SIZE, "format": "RGB888"}
-            self._camera.configure(self._camera.create_preview_configuration(main, queue=False))
+            self._camera.configure(self._configuration())
             self._camera.start()
         except Exception:
             self._camera.close()
@@ -75,6 +75,16 @@ class RibbonCamera:
     def release(self) -> None:
         self._return_buffer()
         self._camera.close()
+
+    def _configuration(self) -> dict[str, Any]:
+        width, height = self._camera.sensor_resolution
+        can_focus = "AfMode" in self._camera.camera_controls
+        return self._camera.create_preview_configuration(
+            main={"size": FRAME_SIZE, "format": "RGB888"},  # which is blue first in memory
+            raw={"size": (width // 4 * 2, height // 4 * 2)},  # smaller modes crop the view
+            controls={"AfMode": _CONTINUOUS_FOCUS} if can_focus else {},
+            queue=False,
+        )
 
     def _return_buffer(self) -> None:
         if self._request:
@@ -95,8 +105,8 @@ def v4l2_camera(path: Path) -> Camera:
 
 
 def network_camera(url: str) -> Camera:
-    limits = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _NETWORK_TIMEOUT_MS)
-    limits += (cv2.CAP_PROP_READ_TIMEOUT_MSEC, _NETWORK_TIMEOUT_MS)
+    limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _NETWORK_TIMEOUT_MS]
+    limits += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, _NETWORK_TIMEOUT_MS]
     capture = open_capture(url, cv2.CAP_FFMPEG, *limits)
     if not capture.isOpened():
         detail = f"{without_secrets(url)} does not answer, or refuses the path or password"

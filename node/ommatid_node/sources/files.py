@@ -67,6 +67,9 @@ class ImageFiles(Source):
 
 
 class VideoFile(Source):
+    _grabbed: bool  # whether a frame waits to be retrieved
+    _stamp: float  # the file's own time for the frame before it
+
     def __init__(self, path: Path, loop: bool) -> None:
         self._path = path
         self._loop = loop

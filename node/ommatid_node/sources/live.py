@@ -1,6 +1,7 @@
 """Keeps a live camera drained, so that a slow reader still gets a new frame, and reopens it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from ommatid_node.sources.frames import Frame, Source, reduced
 log = logging.getLogger(__name__)
 
 STALL = 20.0  # seconds; above the drivers' own timeouts, and Picamera2's start on a slow board
+WARM_UP = 1.0  # seconds of frames to skip while exposure settles, or a stream catches up
 _MOST_STUCK_THREADS = 3
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 5.0  # seconds
 
@@ -22,10 +24,9 @@ class LiveSource(Source):
 
     live = True
 
-    def __init__(self, name: str, connect: Callable[[], Camera], stall: float = STALL) -> None:
+    def __init__(self, name: str, connect: Callable[[], Camera]) -> None:
         self._name = name
         self._connect = connect
-        self._stall = stall
         self._changed = threading.Condition()
         self._wanted = False
         self._newest: Frame | None = None
@@ -37,7 +38,7 @@ class LiveSource(Source):
             self._wanted = True
             self._changed.wait_for(lambda: self._newest or self.finished, timeout)
             frame, self._newest = self._newest, None
-            if time.monotonic() > self._last_progress + self._stall and not self.finished:
+            if time.monotonic() > self._last_progress + STALL and not self.finished:
                 self._replace_thread()
                 return None
             self._wanted = frame is None
@@ -86,13 +87,16 @@ class LiveSource(Source):
     def _drain(self, dismissed: threading.Event) -> None:
         camera = self._connect()
         try:
+            settled = math.inf
             while (captured := camera.grab()) is not None and not dismissed.is_set():
-                self._last_progress = time.monotonic()
-                if self._wanted or self.finding:  # only a whole frame proves that it works again
+                settled = min(settled, captured + WARM_UP)
+                # Only a whole frame proves that a camera works again.
+                if captured >= settled and (self._wanted or self.finding):
                     if (picture := camera.retrieve()) is None:
-                        return
+                        continue  # one bad frame is no reason to reopen; a run of them is a stall
                     self._publish(Frame(reduced(picture), captured))
                     del picture
+                self._last_progress = time.monotonic()
         finally:
             camera.release()
 
