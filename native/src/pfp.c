@@ -1,0 +1,192 @@
+/* Polytope faces pursuit (Plumbley 2006): climb the dual, max yᵀc subject to Aᵀc ≤ w. */
+
+/* Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning. */
+#ifdef __clang__
+#pragma clang fp reassociate(on)
+#else
+#pragma GCC optimize("associative-math", "no-signed-zeros", "no-trapping-math")
+#endif
+
+#include "pfp_setup.h"
+
+enum { FINISHED, UNBOUNDED, STRAYED }; /* how a leg ends, beside the errors of pfp.h */
+
+DISPATCHED static int32_t run_leg(Pursuit *p, const Screen *screen, int32_t max_pivots) {
+    State *s = &p->now;
+    for (bool first = true; !is_fitted(p); first = false) {
+        if (s->pivots >= max_pivots)
+            return PFP_TOO_MANY_PIVOTS;
+        if (!reserve_factor(s, s->active.count + 1))
+            return PFP_NO_MEMORY;
+        aim(p);
+        double c_length = sqrt(dot(s->c, s->c, p->a.size));
+        double speed = p->heading == s->r ? s->left : sqrt(dot(p->goal, p->goal, p->a.size));
+        bool arrived = p->heading == p->goal && speed <= 1e-12 * c_length;
+        correlate(&p->a, s->near.faces, s->near.count, p->heading, p->rates);
+        for (;;) {
+            ptrdiff_t face = arrived ? -1 : first_face(p, speed, c_length);
+            double step = INFINITY, sign = face >= 0 && p->rates[face] < 0 ? -1 : 1;
+            if (face >= 0)
+                step = larger(s->near.weights[face] - sign * s->near.heights[face], 0) /
+                       (sign * p->rates[face]);
+            if (step >= p->max_step)
+                face = -1, step = p->max_step;
+            if (step == INFINITY)
+                return UNBOUNDED;
+            if (screen->wanted && !first && strays(p, screen, step))
+                return STRAYED;
+            advance(p, step);
+            p->max_step -= step;
+            if (face < 0) {
+                if (!release_worst(p))
+                    return FINISHED;
+                break;
+            }
+            if (activate(p, face, sign)) {
+                s->pivots++;
+                if (!s->settling)
+                    release_negative(p);
+                break;
+            }
+            p->rates[face] = 0;
+        }
+    }
+    return FINISHED;
+}
+
+/* Puts c back on the active faces, if rounding has let it drift. */
+static void snap_to_faces(Pursuit *p) {
+    const Faces *active = &p->now.active;
+    bool drifted = false;
+    correlate(&p->a, active->faces, active->count, p->now.c, p->g);
+    for (size_t i = 0; i < active->count; i++) {
+        p->g[i] -= active->heights[i] * active->weights[i];
+        drifted |= fabs(p->g[i]) > 1e-11 * active->weights[i];
+    }
+    if (drifted) {
+        factor_apply(p->now.t, active->count, p->g, p->v);
+        combine(&p->a, active->faces, active->count, p->v, p->now.c);
+    }
+}
+
+/* Leaves exact heights on the near faces, which include all that c could be outside of. */
+static int32_t pursue(Pursuit *p, Screen *screen, int32_t max_pivots) {
+    State *s = &p->now;
+    if (screen->wanted && !begin_leg(p, screen, survey(p, screen, screen->wanted)))
+        return PFP_NO_MEMORY;
+    for (;;) {
+        int32_t end = run_leg(p, screen, max_pivots);
+        if (end < 0)
+            return end;
+        if (end == UNBOUNDED && s->left <= FEASIBLE * p->y_length && !s->settling &&
+            (!screen->wanted || screen->reach == INFINITY))
+            end = FINISHED;
+        if (end == FINISHED)
+            snap_to_faces(p);
+        if (!screen->wanted) {
+            correlate(&p->a, s->near.faces, s->near.count, s->c, s->near.heights);
+            return end;
+        }
+        if (end == UNBOUNDED && screen->reach == INFINITY)
+            return end;
+        if (end == UNBOUNDED && s->pivots == screen->start.pivots)
+            screen->wanted *= 4;
+        double reach = survey(p, screen, end == FINISHED ? 0 : screen->wanted);
+        bool crossed = recall_crossed(p, screen);
+        if (end == FINISHED && !crossed)
+            return end;
+        if (!(crossed ? copy_state(s, &screen->start, p->a.size) : begin_leg(p, screen, reach)))
+            return PFP_NO_MEMORY;
+    }
+}
+
+/* Settles on p->x and checks it afresh: x and c are feasible, and their objectives agree. */
+DISPATCHED static bool verify(Pursuit *p) {
+    const State *s = &p->now;
+    const Faces *active = &s->active, *near = &s->near;
+    double c_length = sqrt(dot(s->c, s->c, p->a.size)), objective = 0;
+    bool sound = true;
+    correlate(&p->a, active->faces, active->count, s->c, p->g);
+    for (size_t i = 0; i < active->count; i++) {
+        double size = active->heights[i] * (s->settling ? p->x[i] : s->fit[i]);
+        size = size * active->lengths[i] > ROUNDING * p->y_length ? size : 0;
+        p->x[i] = active->heights[i] * size;
+        objective += active->weights[i] * size;
+        sound &= is_inside(p, p->g[i], active->weights[i], active->lengths[i] * c_length);
+    }
+    for (size_t j = 0; j < near->count; j++)
+        sound &= is_inside(p, near->heights[j], near->weights[j], near->lengths[j] * c_length);
+    for (size_t i = 0; i < p->a.size; i++)
+        p->q[i] = -p->y[i];
+    combine(&p->a, active->faces, active->count, p->x, p->q);
+    double gap = objective - dot(p->y, s->c, p->a.size) + p->epsilon * c_length;
+    return sound && sqrt(dot(p->q, p->q, p->a.size)) <= p->epsilon + 2 * FEASIBLE * p->y_length &&
+           fabs(gap) <= 1e-7 * objective + 1e-13 * c_length * p->y_length;
+}
+
+static int32_t report(const Pursuit *p, double unit, double *x, double *dual) {
+    const Faces *active = &p->now.active;
+    memset(x, 0, p->a.faces * sizeof *x);
+    for (size_t i = 0; i < active->count; i++) {
+        x[active->faces[i]] = p->x[i] ? p->x[i] * unit : 0;
+        if (!isfinite(x[active->faces[i]]))
+            return PFP_ILL_CONDITIONED;
+    }
+    const double *c = p->now.c;
+    for (size_t b = 0; dual && b < p->a.block_count; b++) {
+        memcpy(dual, c, p->a.blocks[b].rows * sizeof *c);
+        dual += p->a.blocks[b].rows, c += padded(p->a.blocks[b].rows);
+    }
+    return p->now.pivots;
+}
+
+int32_t pfp_solve(const pfp_problem *problem, const double *y, const double *weights, double *x,
+                  double *dual) {
+    Pursuit p = {.is_signed = problem->is_signed};
+    Screen screen = {0};
+    double unit = 1;
+    void *memory = allocate(problem, &p, &screen);
+    int32_t outcome = memory ? load_measurements(&p, y, problem->epsilon, &unit) : PFP_NO_MEMORY;
+    if (outcome >= 0)
+        outcome = load_faces(&p, &screen, weights);
+    if (outcome >= 0)
+        outcome = pursue(&p, &screen, problem->max_pivots);
+    if (outcome == UNBOUNDED)
+        outcome = PFP_INFEASIBLE;
+    if (outcome == FINISHED)
+        outcome = verify(&p) ? report(&p, unit, x, dual) : PFP_ILL_CONDITIONED;
+    free(p.now.t), free(screen.start.t), free(memory);
+    return outcome;
+}
+
+void pfp_solve_many(const pfp_problem *problem, int64_t count, const double *y,
+                    const double *weights, int64_t weights_step, double *x, double *dual,
+                    int32_t *outcomes) {
+    Matrix a = describe(problem);
+    for (int64_t i = 0; i < count; i++)
+        outcomes[i] =
+            pfp_solve(problem, y + i * a.rows, weights ? weights + i * weights_step : NULL,
+                      x + i * a.faces, dual ? dual + i * a.rows : NULL);
+}
+
+int32_t pfp_solve_counts(int32_t rows, int32_t columns, int32_t degree, const int32_t *indices,
+                         const double *signs, const double *y, const double *weights,
+                         int32_t max_pivots, double *x) {
+    uint32_t highest = 0, positive = 0, negative = 0;
+    for (size_t i = 0; i < (size_t)columns * degree; i++)
+        highest = (uint32_t)indices[i] > highest ? (uint32_t)indices[i] : highest;
+    for (int32_t j = 0; j < columns; j++)
+        positive += signs[j] == 1, negative += signs[j] == -1;
+    if (degree < 1 || highest >= (uint32_t)rows || positive + negative != (uint32_t)columns)
+        return PFP_BAD_COLUMN;
+    double *lengths = malloc((columns + 1u) * sizeof *lengths);
+    if (!lengths)
+        return PFP_NO_MEMORY;
+    for (int32_t j = 0; j < columns; j++)
+        lengths[j] = sqrt(degree);
+    pfp_block block = {rows, columns, degree, signs, NULL, indices, NULL, lengths, !negative};
+    pfp_problem problem = {.blocks = &block, .block_count = 1, .max_pivots = max_pivots};
+    int32_t outcome = pfp_solve(&problem, y, weights, x, NULL);
+    free(lengths);
+    return outcome;
+}

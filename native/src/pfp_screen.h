@@ -1,0 +1,208 @@
+/* Screening of far faces. Nearly all the work of a pivot would go on faces that c is nowhere near.
+ * So the pursuit runs in legs, each among a few near faces. After a leg, one sweep over a 16-bit
+ * sketch of A both proves that c crossed no other face and picks the next near ones. If c did
+ * cross one, the leg is run again with it. Guesses thus cost time, but never change the path. */
+#pragma once
+#include "pfp_pivot.h"
+
+static double knob(const char *n, double d) {
+    const char *s = getenv(n);
+    return s ? atof(s) : d;
+}
+static double SWERVE, TRUST, NEARK, NEARB;
+static long legs, misses, nearsum;
+__attribute__((constructor)) static void knobs(void) {
+    SWERVE = knob("SWERVE", 2);
+    TRUST = knob("TRUST", 0.6);
+    NEARK = knob("NEARK", 2);
+    NEARB = knob("NEARB", 0);
+}
+__attribute__((visibility("default"))) long pfp_stat(int i) {
+    long *p = i == 0 ? &legs : i == 1 ? &misses : &nearsum, v = *p;
+    *p = 0;
+    return v;
+}
+
+typedef struct {
+    double *weights, *lengths; /* of every face */
+    size_t wanted;             /* near faces in a leg; 0 turns screening off */
+    double *heights, *rates;   /* of every face, roughly */
+    int32_t *urgency;          /* of every face: the top half of the double 1 / distance */
+    int16_t *probes;           /* c and the heading, in the sketch's format */
+    State start;               /* of this leg */
+    double *course, reach;     /* the leg's first heading, and how far along it is clear */
+} Screen;
+
+INLINE size_t sketch_size(size_t rows) { return (rows + 31) & ~(size_t)31; }
+
+/* Returns what one unit of a product with the sketch stands for. */
+INLINE double quantize(const double *vector, size_t rows, int16_t *restrict out) {
+    double length = sqrt(dot(vector, vector, rows));
+    memset(out, 0, sketch_size(rows) * sizeof *out);
+    if (!(length > 0 && length < INFINITY))
+        return 0;
+    double scale = PFP_SKETCH_ONE / length;
+    for (size_t i = 0; i < padded(rows); i++)
+        out[i] = (int32_t)(vector[i] * scale + 32768.5) - 32768;
+    return length / PFP_SKETCH_ONE / PFP_SKETCH_ONE;
+}
+
+/* Estimates every face's height and rate. Returns the bound on a height's error, as a share of
+ * the lengths of c and of the column. */
+INLINE double sweep(const Pursuit *p, Screen *s) {
+    size_t width = p->a.width, offset = 0;
+    double error = 0, *common_heights = s->heights + p->a.block_count * width;
+    double *common_rates = s->rates + p->a.block_count * width;
+    for (size_t b = 0; b < p->a.block_count; offset += padded(p->a.blocks[b++].rows)) {
+        const pfp_block *block = p->a.blocks + b;
+        size_t size = sketch_size(block->rows);
+        int16_t *c = s->probes, *heading = c + size;
+        double c_unit = quantize(p->now.c + offset, block->rows, c);
+        double heading_unit = quantize(p->heading + offset, block->rows, heading);
+        double *restrict heights = s->heights + b * width, *restrict rates = s->rates + b * width;
+        for (size_t j = 0; j < width; j++) {
+            const int16_t *column = block->sketch + j * size;
+            int32_t height = 0, rate = 0;
+            for (size_t i = 0; i < size; i++) {
+                height += column[i] * c[i];
+                rate += column[i] * heading[i];
+            }
+            heights[j] = height, rates[j] = rate;
+        }
+        for (size_t j = 0; j < width; j++) {
+            heights[j] *= c_unit * block->lengths[j];
+            rates[j] *= heading_unit * block->lengths[j];
+        }
+        for (size_t j = 0; p->a.block_count > 1 && j < width; j++) {
+            common_heights[j] = heights[j] + (b ? common_heights[j] : 0);
+            common_rates[j] = rates[j] + (b ? common_rates[j] : 0);
+        }
+        /* Rounding moves the column and c by at most half a unit in each row. */
+        error = larger(error, 1.5 * sqrt(block->rows) / PFP_SKETCH_ONE);
+    }
+    return error;
+}
+
+#define DOUBTFUL 0x7FE00000 /* the urgency of a face that the sketch cannot show to be clear */
+
+/* The urgency that about `wanted` faces reach. */
+INLINE int32_t find_threshold(const int32_t *urgency, size_t count, size_t wanted) {
+    int32_t low = 1, high = DOUBTFUL;
+    while (wanted && high - low > 1) {
+        int32_t middle = low + (high - low) / 2;
+        uint32_t above = 0;
+        for (size_t j = 0; j < count; j++)
+            above += urgency[j] >= middle;
+        if (above < wanted)
+            high = middle;
+        else if (above > wanted + wanted / 8)
+            low = middle;
+        else
+            return middle;
+    }
+    return wanted ? low : high;
+}
+
+/* Replaces the near faces by the doubtful ones, and those that c would meet soonest if it kept its
+ * heading but also swerved towards each. Returns how far c can go before it meets any other. */
+DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
+    State *now = &p->now;
+    size_t count = p->a.faces;
+    double doubt = sweep(p, s) * sqrt(dot(now->c, now->c, p->a.size));
+    double speed = sqrt(dot(p->heading, p->heading, p->a.size)) + 1e-100;
+    double swerve = SWERVE * speed / sqrt(p->a.rows), mirror = p->is_signed ? -1 : 0;
+    const double *heights = s->heights, *rates = s->rates;
+    const double *weights = s->weights, *lengths = s->lengths;
+    int32_t *restrict urgency = s->urgency;
+    for (size_t j = 0; j < count; j++) {
+        double sign = (heights[j] < 0 || (heights[j] == 0 && rates[j] < 0)) && mirror ? -1 : 1;
+        double slack = weights[j] - sign * heights[j] - doubt * lengths[j];
+        double score = (larger(sign * rates[j], 0) + swerve * lengths[j]) / (slack * speed);
+        int64_t bits;
+        memcpy(&bits, &score, sizeof bits);
+        urgency[j] = slack > 0 ? bits >> 32 : DOUBTFUL;
+    }
+    for (size_t i = 0; i < now->active.count; i++)
+        urgency[now->active.faces[i]] = 0;
+    int32_t threshold = find_threshold(urgency, count, wanted), *faces = now->near.faces;
+    size_t found = 0;
+    for (size_t j = 0; j < count; j++) {
+        faces[found] = j;
+        found += urgency[j] >= threshold;
+    }
+    now->near.count = found;
+    for (size_t j = 0; j < found; j++)
+        now->near.weights[j] = weights[faces[j]], now->near.lengths[j] = lengths[faces[j]];
+    correlate(&p->a, faces, found, now->c, now->near.heights);
+    legs++, nearsum += found;
+    int64_t bits = (int64_t)threshold << 32;
+    double score;
+    memcpy(&score, &bits, sizeof score);
+    return threshold > 1 ? 1 / score : INFINITY;
+}
+
+static void copy_faces(Faces *to, const Faces *from) {
+    size_t count = to->count = from->count;
+    memcpy(to->faces, from->faces, count * sizeof *to->faces);
+    memcpy(to->weights, from->weights, count * sizeof *to->weights);
+    memcpy(to->lengths, from->lengths, count * sizeof *to->lengths);
+    memcpy(to->heights, from->heights, count * sizeof *to->heights);
+}
+
+static bool copy_state(State *to, const State *from, size_t size) {
+    if (!reserve_factor(to, from->active.count + 1))
+        return false;
+    copy_faces(&to->active, &from->active);
+    copy_faces(&to->near, &from->near);
+    memcpy(to->t, from->t, factor_size(from->active.count) * sizeof *to->t);
+    memcpy(to->fit, from->fit, from->active.count * sizeof *to->fit);
+    memcpy(to->c, from->c, size * sizeof *to->c);
+    memcpy(to->r, from->r, size * sizeof *to->r);
+    to->left = from->left, to->cleaned = from->cleaned;
+    to->settling = from->settling, to->pivots = from->pivots;
+    return true;
+}
+
+static bool begin_leg(const Pursuit *p, Screen *s, double reach) {
+    double speed = sqrt(dot(p->heading, p->heading, p->a.size));
+    memset(s->course, 0, p->a.size * sizeof *s->course);
+    add_scaled(s->course, speed > 0 ? 1 / speed : 0, p->heading, p->a.size);
+    s->reach = reach;
+    return copy_state(&s->start, &p->now, p->a.size);
+}
+
+/* Whether this step would take c so far from the surveyed course that far faces are at risk. */
+INLINE bool strays(const Pursuit *p, const Screen *s, double step) {
+    double along = 0, whole = 0;
+    for (size_t i = 0; i < p->a.size; i++) {
+        double moved = p->now.c[i] + step * p->heading[i] - s->start.c[i];
+        along += moved * s->course[i];
+        whole += moved * moved;
+    }
+    double nearest = smaller(larger(along, 0), s->reach), allowed = TRUST * s->reach;
+    return whole - nearest * (2 * along - nearest) > allowed * allowed;
+}
+
+/* After a survey: if c has crossed faces that the leg left out, adds them to the leg's start. */
+static bool recall_crossed(const Pursuit *p, Screen *s) {
+    const Faces *near = &p->now.near;
+    Faces *before = &s->start.near;
+    double c_length = sqrt(dot(p->now.c, p->now.c, p->a.size));
+    size_t known = before->count;
+    for (size_t j = 0; j < near->count; j++) {
+        double height = p->is_signed ? fabs(near->heights[j]) : near->heights[j];
+        if (height - near->weights[j] <= 1e-12 * near->lengths[j] * c_length)
+            continue;
+        bool watched = false;
+        for (size_t i = 0; i < known; i++)
+            watched |= before->faces[i] == near->faces[j];
+        for (size_t i = 0; i < s->start.active.count; i++)
+            watched |= s->start.active.faces[i] == near->faces[j];
+        if (!watched)
+            append_face(before, near->faces[j], near->weights[j], near->lengths[j], 0);
+    }
+    correlate(&p->a, before->faces + known, before->count - known, s->start.c,
+              before->heights + known);
+    misses += before->count > known;
+    return before->count > known;
+}
