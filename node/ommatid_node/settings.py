@@ -68,7 +68,7 @@ def read_settings(path: Path, rules: Mapping[str, Rule]) -> dict[str, Any]:
             raise OmmatidError(f"these settings are missing: {', '.join(missing)}")
     except UnicodeDecodeError:
         raise OmmatidError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         hint = 'a line reads name = "text", name = 12 or name = true, with straight quotes'
         raise OmmatidError(f"{path}: {error}; {hint}") from None
     except OmmatidError as error:

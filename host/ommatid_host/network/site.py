@@ -31,6 +31,9 @@ _RULES = {
     "window": seconds("Views captured at most this many seconds apart are one sighting.", 0.01, 10),
     "deadline": seconds("How many seconds a sighting waits for a missing view.", 0.05, 30),
 }
+_CAMERA_OPTIONS = {
+    key: rule for key, rule in config.RULES.items() if key == "channel" or not rule.required
+}
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,7 @@ class Site:
     def add_camera(self, name: str, station: str, **options: Any) -> Camera:
         """Give a new camera a slot, an address and a key. `options` go into its config."""
         name, station = _checked_name("camera", name), _checked_name("station", station)
-        check_settings(options, config.RULES)
+        check_settings(options, _CAMERA_OPTIONS)
         parse_url(options.get("link", DEFAULT_LINK))
         with self._locked():
             cameras, settings = list(self.cameras().values()), self.settings
