@@ -20,7 +20,7 @@ def test_a_camera_gets_a_private_config_that_matches_the_host(site):
     camera = site.add_camera("left", "gate")
     config = load_config(site.config_path("left"))
     assert (config.key, config.slot, config.address) == (camera.key, camera.slot, camera.address)
-    assert (config.pan, config.channel, config.snapshots) == (*site.radio[:2], False)
+    assert (config.pan, config.channel, config.snapshots) == (site.radio.pan, 15, False)
     for path in (site.config_path("left"), site.folder / "cameras.omc"):
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
