@@ -33,14 +33,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def publish(name: str, title: str, *sections: str) -> None:
+def publish(name: str, title: str, *sections: str, command: str = "") -> None:
     """Print a benchmark's page, and write it to docs/benchmarks/`name`.md."""
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     origin = (
-        f"Written by `make bench ONLY={name}` on {cpu[1] if cpu else 'an unnamed CPU'} "
+        f"Written by `{command or f'make bench ONLY={name}'}` "
+        f"on {cpu[1] if cpu else 'an unnamed CPU'} "
         f"({platform.machine()}, {os.cpu_count()} cores), Python {platform.python_version()}."
     )
     page = "\n\n".join([f"# {title}", *(section.strip() for section in sections), origin]) + "\n"
     print(page)
-    PAGES.mkdir(exist_ok=True)
+    PAGES.mkdir(parents=True, exist_ok=True)
     (PAGES / f"{name}.md").write_text(page)
