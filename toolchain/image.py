@@ -36,6 +36,8 @@ def build_image(image: Path) -> None:
         debian.compile_bytecode(root, *(root / LIBRARY).glob("ommatid_*"))
         run("systemd-sysusers", "--root", root)
         run("systemctl", "--root", root, "enable", "ommatid-card", "ommatid-node")
+        # These slow the boot, and would find nothing to do.
+        shutil.rmtree(root / "lib/systemd/system-generators")
         assemble(root, image)
 
 
@@ -72,7 +74,6 @@ def system(base: Path) -> Iterator[Path]:
         shutil.rmtree(root / "etc/dropbear", ignore_errors=True)
         (root / "etc/dropbear").symlink_to("/var/lib/dropbear")
         (root / "root/.ssh").symlink_to("/run/ommatid-ssh")
-        shutil.rmtree(root / "lib/systemd/system-generators")
         run("systemctl", "--root", root, "enable", "ommatid-ssh", "systemd-networkd")
         run("systemctl", "--root", root, "mask", *_MASKED)
         run("systemctl", "--root", root, "set-default", "multi-user.target")
