@@ -3,7 +3,7 @@ BIN := .venv/bin
 C_FILES := $(wildcard native/src/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!/.*(ba|/| )sh$$' --exclude-dir=__pycache__ .ci board)
 
-.PHONY: soak packages image test-arm test-image setup demo test lint bench
+.PHONY: bench-endurance soak packages image test-arm test-image setup demo test lint bench
 
 setup: .venv/built
 
@@ -40,6 +40,9 @@ packages image: setup
 
 test-arm: setup
 	$(BIN)/pytest -m arm tests/toolchain
+
+bench-endurance: setup
+	$(BIN)/python -m benchmarks.support.endurance
 
 soak: setup
 	$(BIN)/python -m tests.soak

@@ -100,7 +100,7 @@ class Host:
 
     def problems(self) -> list[str]:
         """What an operator should put right, apart from single cameras."""
-        found = [self.feed.problem]
+        found = [self.feed.problem, self.service.problem]
         if not self.service.links:
             found.append("no radio was given: start `ommatid serve` with --link or --mqtt")
         for link in self.service.links:

@@ -19,7 +19,7 @@ from ommatid_host.history import Reader, Record
 from ommatid_host.network.records import Sighting
 from ommatid_host.serve import Host
 
-_POLL = 0.05  # seconds
+_POLL = 0.1  # seconds
 _REDRAW = 0.5
 _ROWS = 15
 
@@ -33,10 +33,9 @@ def show(host: Host, stop: threading.Event, as_json: bool = False) -> None:
         _show_table(host, stop, console)
         return
     while True:
-        stopped = stop.wait(0 if reader.behind else _POLL)
-        for record in reader.take():
-            print(json.dumps(record.as_dict()) if as_json else _line(record))
-        sys.stdout.flush()
+        stopped = stop.is_set()
+        lines = (json.dumps(r.as_dict()) if as_json else _line(r) for r in reader.take(_POLL))
+        print("".join(f"{line}\n" for line in lines), end="", flush=True)
         if stopped:
             return
 

@@ -84,7 +84,9 @@ class Guard:
 
     def _refusal(self, request: HTTPConnection) -> JSONResponse | None:
         host, path = request.headers.get("host", ""), request.scope["path"]
-        if self._token is None and not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+        proxied = "x-forwarded-for" in request.headers or "forwarded" in request.headers
+        local = is_loopback(re.sub(r":\d+$", "", host).strip("[]")) and not proxied
+        if self._token is None and not local:
             message = f"without a token ({TOKEN_VARIABLE}), the console answers only to localhost"
             return JSONResponse({"error": message}, 403)
         if path == "/" or path.startswith("/static/"):

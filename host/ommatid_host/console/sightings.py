@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
+from fastapi import APIRouter, Header, HTTPException, Path, Query, Response
 from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, Field
 
 from ommatid_host.console.fields import MAX_ID, Running
 from ommatid_host.history import Filter, Reader, Record
@@ -22,29 +23,29 @@ _KEEP_ALIVE = 15.0
 _DRAWN_A_SECOND = 60  # what `/api/live` sends at most, however many stations are busy
 
 
-async def _filter(
-    station: str | None = None,
-    label: str | None = None,
-    unknown: bool = False,
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> Filter:
-    start, end = (t and t.replace(tzinfo=t.tzinfo or UTC).timestamp() for t in (since, until))
-    return Filter(station, label, unknown, start, end)
+class Filters(BaseModel, extra="forbid"):  # a mistyped filter would otherwise match everything
+    station: str | None = None
+    label: str | None = None
+    unknown: bool = False
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def wanted(self) -> Filter:
+        times = self.since, self.until
+        start, end = (t.replace(tzinfo=t.tzinfo or UTC).timestamp() if t else None for t in times)
+        return Filter(self.station, self.label, self.unknown, start, end)
 
 
-Wanted = Annotated[Filter, Depends(_filter)]
+class Page(Filters):
+    limit: int = Field(50, ge=1, le=1000)
+    before: int | None = Field(None, ge=1, le=MAX_ID)
 
 
 @router.get("/sightings")
-def page(
-    host: Running,
-    wanted: Wanted,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    before: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None,
-) -> Response:
+def page(host: Running, query: Annotated[Page, Query()]) -> Response:
     """A page of the history, newest first. Pass `next` as `before` for the following page."""
-    rows = host.feed.history.page(wanted, limit + 1, before)
+    limit = query.limit
+    rows = host.feed.history.page(query.wanted(), limit + 1, query.before)
     sightings = [
         {**row._asdict(), "time": timestamp(row.time), "confidence": round(row.confidence, 4)}
         for row in rows[:limit]
@@ -54,11 +55,11 @@ def page(
 
 
 @router.get("/sightings.csv")
-def export(host: Running, wanted: Wanted) -> Response:
+def export(host: Running, query: Annotated[Filters, Query()]) -> Response:
     """All that the filters match, oldest first."""
     host.feed.history.newest_id()  # an unreadable file gives an error, not half a download
     headers = {"content-disposition": 'attachment; filename="sightings.csv"'}
-    return StreamingResponse(as_csv(host.feed.history, wanted), 200, headers, "text/csv")
+    return StreamingResponse(as_csv(host.feed.history, query.wanted()), 200, headers, "text/csv")
 
 
 @router.get("/sightings/{id}")

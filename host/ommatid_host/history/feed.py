@@ -50,7 +50,7 @@ class Feed:
         self._published = 0
         self.first_id = 1  # of this run
         self._newest_id = 0
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._wake = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
@@ -87,10 +87,10 @@ class Feed:
         with self._lock:
             return self._published, self._newest_id
 
-    def since(self, position: int) -> tuple[list[Record], int]:
+    def since(self, position: int, wait: float = 0) -> tuple[list[Record], int]:
         """What is still in memory of the sightings after `position`, and the position now."""
         with self._lock:
-            count = self._published - position
+            count = self._lock.wait_for(lambda: self._published - position, wait)
             return list(islice(reversed(self._recent), count))[::-1], self._published
 
     def _run(self) -> None:
@@ -153,6 +153,7 @@ class Feed:
             self._recent.extend(records)
             self._published += len(records)
             self._newest_id = records[-1].id or self._newest_id
+            self._lock.notify_all()
         for listener in self._listeners:
             try:
                 listener(records)
@@ -170,10 +171,10 @@ class Reader:
         self._last_id = newest if after is None else min(after, newest)
         self.behind = self._last_id < newest
 
-    def take(self) -> list[Record]:
-        """The next sightings, without waiting. It reads the disk only while `behind` is true."""
+    def take(self, wait: float = 0) -> list[Record]:
+        """The next sightings, if any come in `wait` seconds. It reads the disk only if `behind`."""
         expected = self._position
-        records, self._position = self._feed.since(expected)
+        records, self._position = self._feed.since(expected, 0 if self.behind else wait)
         if self.behind:
             batches = self._feed.history.records(after=self._last_id)
             records = next((whole for some in batches if (whole := list(filter(None, some)))), [])

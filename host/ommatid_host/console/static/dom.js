@@ -92,4 +92,5 @@ export function columns(...titles) {
 }
 
 export const percent = (share) => `${(100 * share).toFixed(share > 0.9995 || share < 0.0005 ? 0 : 1)}%`;
+export const odds = (chance) => (chance > 0.999 ? ">99.9%" : chance < 0.001 ? "<0.1%" : percent(chance));
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;

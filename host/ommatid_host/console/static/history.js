@@ -1,7 +1,7 @@
 // The history page: filters, pages and export.
 
 import { get, host, stations } from "./api.js";
-import { button, columns, count, el, empty, field, fill, percent } from "./dom.js";
+import { button, columns, count, el, empty, field, fill, odds } from "./dom.js";
 import { answerName, openSighting, photo } from "./sighting.js";
 
 const TABLE = columns("Time", "Station", "Answer", "Confidence", "Exact views", "Bytes", "");
@@ -48,7 +48,7 @@ export function historyPage(root) {
     [trail, next] = [path, page.next];
     [newer.disabled, older.disabled] = [!trail.length, !next];
     if (page.error) fill(card, empty("The history cannot be read", page.error.message));
-    else if (page.sightings.length) fill(card, el("table", TABLE.head(), el("tbody", page.sightings.map(drawRow))));
+    else if (page.sightings.length) fill(card, el("table.sightings", TABLE.head(), el("tbody", page.sightings.map(drawRow))));
     else if (filtered) fill(card, empty("No sighting matches", "Names must match in full. Try fewer filters."));
     else fill(card, empty("No sightings yet", "Every answer is stored here, with the bytes that it came from."));
   }
@@ -66,7 +66,7 @@ function drawRow(sighting) {
       new Date(time).toLocaleString(),
       el("span.name", station),
       el("div.named", photo(label), el("span", answerName(sighting), nearest)),
-      label == null ? "–" : percent(confidence),
+      label == null ? "–" : odds(confidence),
       el(exact < views ? "span.warn" : "span", `${exact} of ${views}`),
       String(bytes),
       el("div.actions", button(".small", "Details", () => openSighting(id))),

@@ -1,7 +1,7 @@
 // The live page: each station's newest sighting, under a few running figures.
 
 import { ago, get, host, post, stations } from "./api.js";
-import { button, el, empty, fill, percent, refill, reporting } from "./dom.js";
+import { button, el, empty, fill, odds, percent, refill } from "./dom.js";
 import { answerName, drawSighting, openSighting, photo } from "./sighting.js";
 
 const RATE_WINDOW = 10; // polls, a second apart
@@ -106,18 +106,15 @@ function drawFigures(samples) {
 }
 
 function drawRecent(node, sightings) {
-  const row = (sighting) =>
-    el(
-      "li",
-      { onclick: () => reporting(() => openSighting(sighting.id)) },
+  const row = (sighting) => {
+    const place = `${new Date(sighting.time).toLocaleTimeString()} · ${sighting.station}`;
+    const content = [
       photo(sighting.label),
-      el(
-        "div",
-        el("span.clipped", answerName(sighting)),
-        el("span.faint.clipped", `${new Date(sighting.time).toLocaleTimeString()} · ${sighting.station}`),
-      ),
-      sighting.label != null && el("span.faint", percent(sighting.confidence)),
-    );
+      el("span.lines", el("span.clipped", answerName(sighting)), el("span.faint.clipped", place)),
+      sighting.label != null && el("span.faint", odds(sighting.confidence)),
+    ];
+    return el("li", button("", content, () => openSighting(sighting.id)));
+  };
   refill(node, sightings[0]?.id ?? null, () => [
     el("h2", "Recent"),
     sightings.length ? el("ol", sightings.map(row)) : el("p.faint", "No sightings yet."),

@@ -1,7 +1,7 @@
 // One sighting, drawn in full: the answer, the runners-up and what each camera sent.
 
 import { get, host, post, refresh } from "./api.js";
-import { button, count, dialog, el, field, percent, toast } from "./dom.js";
+import { button, count, dialog, el, field, odds, toast } from "./dom.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
@@ -28,7 +28,7 @@ export function drawSighting(sighting) {
   const verdict = el(
     "div",
     el("h3", answerName(sighting)),
-    label != null && el("p", `${percent(confidence)} confident`),
+    label != null && el("p", `${odds(confidence)} confident`),
     el("p.faint", `${count(views.length, "view")}, ${count(bytes, "byte")}`),
   );
   const teachable = id && views.some((view) => view.exact && view.words.length);
@@ -55,7 +55,7 @@ export function drawSighting(sighting) {
 function drawCandidate([name, chance]) {
   const bar = el("div.bar");
   bar.style.setProperty("--share", `${100 * chance}%`);
-  return el("li", el("span.clipped", name), el("span", percent(chance)), bar);
+  return el("li", el("span.clipped", name), el("span", odds(chance)), bar);
 }
 
 function drawView({ camera, bytes, exact, words, payloads, picture }, senders) {
@@ -71,7 +71,8 @@ function drawView({ camera, bytes, exact, words, payloads, picture }, senders) {
     el(
       "div.counts",
       el("b", `${bytes} B${packets}`),
-      el("span", el("span.common", `${common.length} common`), " ", el("span.own", `${own.length} own`)),
+      el("span.common", `${common.length} common`),
+      el("span.own", `${own.length} own`),
     ),
   );
 }
