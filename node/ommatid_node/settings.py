@@ -3,6 +3,7 @@
 import difflib
 import json
 import tomllib
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,10 +49,14 @@ def flag(purpose: str) -> Rule:
 
 
 def text(purpose: str, required: bool = False) -> Rule:
-    def accepts(value: object) -> bool:
-        return isinstance(value, str) and bool(value.strip()) and value.isprintable()
+    return Rule(purpose, "one line of text in quotes", is_one_line, required)
 
-    return Rule(purpose, "one line of text in quotes", accepts, required)
+
+def is_one_line(value: object) -> bool:
+    """Whether it is text, with something in it, and no controls or line breaks."""
+    if not isinstance(value, str) or not value.strip():
+        return False
+    return {"Cc", "Cs", "Zl", "Zp"}.isdisjoint(map(unicodedata.category, value))
 
 
 def read_settings(path: Path, rules: Mapping[str, Rule]) -> dict[str, Any]:
@@ -94,5 +99,5 @@ def format_settings(title: str, values: Mapping[str, object], rules: Mapping[str
 
 
 def _literal(value: object) -> str:
-    """JSON spells printable text, numbers and booleans as TOML does."""
+    """JSON spells lines of text, numbers and booleans as TOML does."""
     return json.dumps(value, ensure_ascii=False, default=str)

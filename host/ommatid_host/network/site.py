@@ -15,7 +15,14 @@ from urllib.parse import quote
 from ommatid_node import config
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import DEFAULT_LINK, RadioSettings, parse_url
-from ommatid_node.settings import check_settings, choice, format_settings, read_settings, seconds
+from ommatid_node.settings import (
+    check_settings,
+    choice,
+    format_settings,
+    is_one_line,
+    read_settings,
+    seconds,
+)
 from ommatid_node.storage import seal, unseal, write_atomically
 
 MAX_NAME = 64
@@ -182,7 +189,7 @@ def _tidy(name: str) -> str:
 
 def _checked_name(kind: str, name: str) -> str:
     name = _tidy(name)
-    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+    if len(name) > MAX_NAME or not is_one_line(name):
         raise OmmatidError(f"a {kind}'s name must have 1 to {MAX_NAME} printable characters")
     return name
 
