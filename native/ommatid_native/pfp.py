@@ -1,5 +1,6 @@
 """Polytope faces pursuit. Outcomes are a count of pivots or, if negative, an error below."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,15 +18,34 @@ NO_MEMORY: int = lib.PFP_NO_MEMORY
 MAX_INDEX = 2**31 - 64
 
 
-def _aligned_rows(values: np.ndarray, dtype: type) -> np.ndarray:
-    """Copy `values` so that each row starts a cache line and is padded with zeros to the next."""
-    count, width = values.shape
-    row_bytes = -(-width * np.dtype(dtype).itemsize // 64) * 64
-    memory = np.zeros(count * row_bytes + 64, np.uint8)
+def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An array that starts a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
-    rows = memory[start : start + count * row_bytes].view(dtype).reshape(count, -1)
-    rows[:, :width] = values
-    return rows
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _sketch(columns: np.ndarray, lengths: np.ndarray) -> dict[str, Any]:
+    """The 8-bit copy that pfp_sketch.h describes, made a panel at a time to stay in the cache."""
+    panel, quads = lib.PFP_PANEL, columns.shape[1] // 4
+    words = _aligned_zeros((-(-len(columns) // panel), quads, panel), np.uint32)
+    steps, errors = np.empty(len(columns)), np.zeros(len(columns))
+    for first in range(0, len(columns), panel):
+        part = slice(first, first + panel)
+        peaks = abs(columns[part]).max(axis=1)
+        steps[part] = np.where(peaks > 0, peaks, 1) / 126
+        wanted = (columns[part] / steps[part, None]).astype(np.float32).reshape(-1, quads, 4)
+        word = np.zeros(wanted.shape[:2], np.uint32)
+        for row in (3, 2, 1, 0):
+            word >>= 8
+            rest = wanted[..., row] - word.astype(np.float32) / 2**24
+            byte = np.rint(rest)
+            word |= byte.astype(np.int32).view(np.uint32) << 24
+            errors[part] += np.square(rest - byte).sum(axis=1)
+        words[first // panel, :, : len(word)] = word.T
+    worst = np.max(np.sqrt(errors) * steps / np.where(lengths > 0, lengths, np.inf))
+    return {"sketch": words, "sketch_units": steps / 2**24, "sketch_error": worst}
 
 
 class Block:
@@ -46,15 +66,11 @@ class Block:
 
     @classmethod
     def dense(cls, matrix: np.ndarray) -> "Block":
-        columns = _aligned_rows(matrix.T, np.float64)
+        rows, count = matrix.shape
+        columns = _aligned_zeros((count, -(-rows // 8) * 8), np.float64)
+        columns[:, :rows] = matrix.T
         lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-        unit = columns * (lib.PFP_SKETCH_ONE / np.where(lengths > 0, lengths, 1))[:, None]
-        return cls(
-            matrix.shape,
-            values=columns,
-            lengths=lengths,
-            sketch=_aligned_rows(np.rint(unit, out=unit)[:, : len(matrix)], np.int16),
-        )
+        return cls((rows, count), values=columns, lengths=lengths, **_sketch(columns, lengths))
 
     @classmethod
     def sparse(

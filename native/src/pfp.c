@@ -184,7 +184,7 @@ int32_t pfp_solve_counts(int32_t rows, int32_t columns, int32_t degree, const in
         return PFP_NO_MEMORY;
     for (int32_t j = 0; j < columns; j++)
         lengths[j] = sqrt(degree);
-    pfp_block block = {rows, columns, degree, signs, NULL, indices, NULL, lengths, !negative};
+    pfp_block block = {.rows=rows, .columns=columns, .degree=degree, .values=signs, .indices=indices, .lengths=lengths, .nonnegative=!negative};
     pfp_problem problem = {.blocks = &block, .block_count = 1, .max_pivots = max_pivots};
     int32_t outcome = pfp_solve(&problem, y, weights, x, NULL);
     free(lengths);

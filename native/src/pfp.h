@@ -9,9 +9,11 @@ typedef struct {
      * degree one value for each column. */
     const double *values;
     const int32_t *starts, *indices; /* compressed sparse columns; NULL if dense */
-    const int16_t *sketch;           /* dense only: unit columns × PFP_SKETCH_ONE, padded to 32 */
-    const double *lengths;           /* of the columns */
-    int32_t nonnegative;             /* sparse, and every stored value is positive */
+    const double *lengths; /* of the columns */
+    int32_t nonnegative; /* sparse, and every stored value is positive */
+    const uint32_t *sketch; /* dense only; see pfp_sketch.h */
+    const double *sketch_units; /* what 1 stands for in each column of the sketch */
+    double sketch_error; /* the most that a column differs from its sketch, over its length */
 } pfp_block;
 
 /* Minimise Σ weights·|x| subject to ‖y − Ax‖ ≤ epsilon, and x ≥ 0 unless is_signed.
@@ -24,7 +26,7 @@ typedef struct {
 } pfp_problem;
 
 enum {
-    PFP_SKETCH_ONE = 32000,
+    PFP_PANEL = 128,
     PFP_INFEASIBLE = -1,
     PFP_TOO_MANY_PIVOTS = -2,
     PFP_ILL_CONDITIONED = -3,

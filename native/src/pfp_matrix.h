@@ -101,12 +101,15 @@ DISPATCHED static void block_combine(const pfp_block *block, const int32_t *colu
                                      const double *scales, double *restrict sum) {
     size_t j = 0;
     if (!block->indices) {
-        for (; j + 4 <= count; j += 4)
+        /* Backwards, so as to start with the columns that block_correlate left in the cache. */
+        for (j = count; j % 4; j--)
+            add_scaled(sum, scales[j - 1], dense_column(block, columns[j - 1]), block->rows);
+        while (j) {
+            j -= 4;
             add_four(dense_column(block, columns[j]), dense_column(block, columns[j + 1]),
                      dense_column(block, columns[j + 2]), dense_column(block, columns[j + 3]),
                      scales + j, block->rows, sum);
-        for (; j < count; j++)
-            add_scaled(sum, scales[j], dense_column(block, columns[j]), block->rows);
+        }
     } else if (block->degree) {
         for (size_t degree = block->degree; j < count; j++) {
             const int32_t *rows = block->indices + degree * columns[j];
@@ -166,7 +169,9 @@ static void combine(const Matrix *a, const int32_t *faces, size_t count, const d
         block_combine(a->blocks, faces, count, scales, sum);
         return;
     }
-    for (size_t b = 0; b < a->block_count; sum += padded(a->blocks[b++].rows)) {
+    sum += a->size;
+    for (size_t b = a->block_count; b--;) {
+        sum -= padded(a->blocks[b].rows);
         size_t found = find_share(a, b, faces, count);
         for (size_t j = 0; j < found; j++)
             a->share[j] = scales[a->places[j]];

@@ -1,9 +1,10 @@
 /* Screening of far faces. Nearly all the work of a pivot would go on faces that c is nowhere near.
- * So the pursuit runs in legs, each among a few near faces. After a leg, one sweep over a 16-bit
+ * So the pursuit runs in legs, each among a few near faces. After a leg, one sweep over a coarse
  * sketch of A both proves that c crossed no other face and picks the next near ones. If c did
  * cross one, the leg is run again with it. Guesses thus cost time, but never change the path. */
 #pragma once
 #include "pfp_pivot.h"
+#include "pfp_sketch.h"
 
 static double knob(const char *n, double d) {
     const char *s = getenv(n);
@@ -12,9 +13,9 @@ static double knob(const char *n, double d) {
 static double SWERVE, TRUST, NEARK, NEARB;
 static long legs, misses, nearsum;
 __attribute__((constructor)) static void knobs(void) {
-    SWERVE = knob("SWERVE", 2);
-    TRUST = knob("TRUST", 0.6);
-    NEARK = knob("NEARK", 2);
+    SWERVE = knob("SWERVE", 4);
+    TRUST = knob("TRUST", 0.65);
+    NEARK = knob("NEARK", 1.5);
     NEARB = knob("NEARB", 0);
 }
 __attribute__((visibility("default"))) long pfp_stat(int i) {
@@ -28,79 +29,30 @@ typedef struct {
     size_t wanted;             /* near faces in a leg; 0 turns screening off */
     double *heights, *rates;   /* of every face, roughly */
     int32_t *urgency;          /* of every face: the top half of the double 1 / distance */
-    int16_t *probes;           /* c and the heading, in the sketch's format */
+    int32_t threshold; /* the least urgency of a near face */
+    float *scratch;
     State start;               /* of this leg */
     double *course, reach;     /* the leg's first heading, and how far along it is clear */
 } Screen;
 
-INLINE size_t sketch_size(size_t rows) { return (rows + 31) & ~(size_t)31; }
-
-/* Returns what one unit of a product with the sketch stands for. */
-INLINE double quantize(const double *vector, size_t rows, int16_t *restrict out) {
-    double length = sqrt(dot(vector, vector, rows));
-    memset(out, 0, sketch_size(rows) * sizeof *out);
-    if (!(length > 0 && length < INFINITY))
-        return 0;
-    double scale = PFP_SKETCH_ONE / length;
-    for (size_t i = 0; i < padded(rows); i++)
-        out[i] = (int32_t)(vector[i] * scale + 32768.5) - 32768;
-    return length / PFP_SKETCH_ONE / PFP_SKETCH_ONE;
-}
-
-/* Estimates every face's height and rate. Returns the bound on a height's error, as a share of
- * the lengths of c and of the column. */
-INLINE double sweep(const Pursuit *p, Screen *s) {
-    size_t width = p->a.width, offset = 0;
-    double error = 0, *common_heights = s->heights + p->a.block_count * width;
-    double *common_rates = s->rates + p->a.block_count * width;
-    for (size_t b = 0; b < p->a.block_count; offset += padded(p->a.blocks[b++].rows)) {
-        const pfp_block *block = p->a.blocks + b;
-        size_t size = sketch_size(block->rows);
-        int16_t *c = s->probes, *heading = c + size;
-        double c_unit = quantize(p->now.c + offset, block->rows, c);
-        double heading_unit = quantize(p->heading + offset, block->rows, heading);
-        double *restrict heights = s->heights + b * width, *restrict rates = s->rates + b * width;
-        for (size_t j = 0; j < width; j++) {
-            const int16_t *column = block->sketch + j * size;
-            int32_t height = 0, rate = 0;
-            for (size_t i = 0; i < size; i++) {
-                height += column[i] * c[i];
-                rate += column[i] * heading[i];
-            }
-            heights[j] = height, rates[j] = rate;
-        }
-        for (size_t j = 0; j < width; j++) {
-            heights[j] *= c_unit * block->lengths[j];
-            rates[j] *= heading_unit * block->lengths[j];
-        }
-        for (size_t j = 0; p->a.block_count > 1 && j < width; j++) {
-            common_heights[j] = heights[j] + (b ? common_heights[j] : 0);
-            common_rates[j] = rates[j] + (b ? common_rates[j] : 0);
-        }
-        /* Rounding moves the column and c by at most half a unit in each row. */
-        error = larger(error, 1.5 * sqrt(block->rows) / PFP_SKETCH_ONE);
-    }
-    return error;
-}
-
 #define DOUBTFUL 0x7FE00000 /* the urgency of a face that the sketch cannot show to be clear */
 
-/* The urgency that about `wanted` faces reach. */
-INLINE int32_t find_threshold(const int32_t *urgency, size_t count, size_t wanted) {
-    int32_t low = 1, high = DOUBTFUL;
-    while (wanted && high - low > 1) {
-        int32_t middle = low + (high - low) / 2;
+/* The urgency that about `wanted` faces reach. The search gallops from a guess, then bisects. */
+INLINE int32_t find_threshold(const int32_t *urgency, size_t count, size_t wanted, int64_t guess) {
+    int64_t low = 1, high = DOUBTFUL;
+    for (int64_t stride = 1 << 18; high - low > 1; stride = stride < high ? 2 * stride : high) {
+        int32_t middle = guess > low && guess < high ? guess : (low + high) / 2;
         uint32_t above = 0;
         for (size_t j = 0; j < count; j++)
             above += urgency[j] >= middle;
-        if (above < wanted)
-            high = middle;
+        if (above < wanted - wanted / 8)
+            high = middle, guess = high - stride;
         else if (above > wanted + wanted / 8)
-            low = middle;
+            low = middle, guess = low + stride;
         else
             return middle;
     }
-    return wanted ? low : high;
+    return low;
 }
 
 /* Replaces the near faces by the doubtful ones, and those that c would meet soonest if it kept its
@@ -108,7 +60,10 @@ INLINE int32_t find_threshold(const int32_t *urgency, size_t count, size_t wante
 DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
     State *now = &p->now;
     size_t count = p->a.faces;
-    double doubt = sweep(p, s) * sqrt(dot(now->c, now->c, p->a.size));
+    double doubt = sweep(&p->a, now->c, p->heading, s->scratch, s->heights, s->rates) * sqrt(dot(now->c, now->c, p->a.size));
+    /* Only the last survey has to be a proof. The others count on errors mostly cancelling. */
+    if (wanted)
+        doubt *= smaller(1, 5 / sqrt(p->a.rows));
     double speed = sqrt(dot(p->heading, p->heading, p->a.size)) + 1e-100;
     double swerve = SWERVE * speed / sqrt(p->a.rows), mirror = p->is_signed ? -1 : 0;
     const double *heights = s->heights, *rates = s->rates;
@@ -124,7 +79,9 @@ DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
     }
     for (size_t i = 0; i < now->active.count; i++)
         urgency[now->active.faces[i]] = 0;
-    int32_t threshold = find_threshold(urgency, count, wanted), *faces = now->near.faces;
+    if (wanted)
+        s->threshold = find_threshold(urgency, count, wanted, s->threshold ? s->threshold : *urgency);
+    int32_t threshold = wanted ? s->threshold : DOUBTFUL, *faces = now->near.faces;
     size_t found = 0;
     for (size_t j = 0; j < count; j++) {
         faces[found] = j;
@@ -133,7 +90,10 @@ DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
     now->near.count = found;
     for (size_t j = 0; j < found; j++)
         now->near.weights[j] = weights[faces[j]], now->near.lengths[j] = lengths[faces[j]];
-    correlate(&p->a, faces, found, now->c, now->near.heights);
+    if (now->pivots)
+        correlate(&p->a, faces, found, now->c, now->near.heights);
+    else
+        memset(now->near.heights, 0, padded(found) * sizeof *heights);
     legs++, nearsum += found;
     int64_t bits = (int64_t)threshold << 32;
     double score;

@@ -63,7 +63,7 @@ static void lay_out(Arena *arena, Pursuit *p, Screen *s) {
         s->heights = take(arena, faces, sizeof(double));
         s->rates = take(arena, faces, sizeof(double));
         s->urgency = take(arena, faces, sizeof(int32_t));
-        s->probes = take(arena, 2 * sketch_size(size), sizeof(int16_t));
+        s->scratch = take(arena, 2 * size, sizeof(float));
     }
 }
 
