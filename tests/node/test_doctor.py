@@ -60,6 +60,7 @@ def test_a_port_without_a_radio(tmp_path, monkeypatch):
     assert finding.fault == Fault.RADIO_SILENT
 
 
+@pytest.mark.skipif(not any(Path("/proc").glob("[0-9]*")), reason="qemu-user hides /proc")
 def test_a_program_that_shares_the_port_is_named(tmp_path):
     with pty_at(tmp_path / "port"), (tmp_path / "port").open("rb", buffering=0) as port:
         other = subprocess.Popen([shutil.which("sleep"), "600"], stdin=port)

@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 
 RECEIVE_QUEUE = 4096  # packets
 _FIRST_RETRY, _LONGEST_RETRY = 0.1, 2.0  # seconds between tries to open the port
-_STUCK_AFTER = 5.0  # seconds for which a port may take no bytes
 _RECENT = 30.0  # seconds
 
 
@@ -138,30 +137,30 @@ class Link:
 
     def _carry(self, port: Port, driver: Driver) -> None:
         data = b""
-        last_clear = time.monotonic()
         while True:
             now = time.monotonic()
-            if packets := driver.advance(data, now):
+            packets = driver.advance(data, now)
+            self._follow(driver, now)
+            if packets:
                 self._deliver(packets)
-            if driver.ready and not self.up:
-                log.info("link %s is up on %s at %d baud", self.url, port.name, driver.baud)
-                self._retry = _FIRST_RETRY
-                self._marks.extend([(now, astuple(self.counters))] * 2)
-                self._set_state(True, None)
-            elif not driver.ready:
-                self._set_state(False, driver.finding or self.finding)
-            if now > self._marks[-1][0] + _RECENT:
-                self._marks.append((now, astuple(self.counters)))
-
-            if not driver.output:
-                last_clear = now
-            elif now > last_clear + _STUCK_AFTER:
-                raise DeviceError(Fault.PORT_MISSING, f"{port.name} takes no bytes")
             self._hand_over(driver, now)
             if self._closed.is_set() and not (self._outgoing or driver.output):
                 return
+            if not (driver.output or self._outgoing):
+                port.let_bytes_gather()
             wait = min(max(driver.deadline - now, 0), 1)
             data = port.exchange(driver.output, driver.baud, wait, self._wake)
+
+    def _follow(self, driver: Driver, now: float) -> None:
+        if not driver.ready:
+            self._set_state(False, driver.finding or self.finding)
+        elif not self.up:
+            log.info("link %s is up on %s at %d baud", self.url, self.port, driver.baud)
+            self._retry = _FIRST_RETRY
+            self._marks.extend([(now, astuple(self.counters))] * 2)
+            self._set_state(True, None)
+        elif now > self._marks[-1][0] + _RECENT:
+            self._marks.append((now, astuple(self.counters)))
 
     def _hand_over(self, driver: Driver, now: float) -> None:
         while self._outgoing and driver.can_send:

@@ -6,6 +6,7 @@ import os
 import select
 import socket
 import termios
+import time
 from pathlib import Path
 
 import serial
@@ -16,6 +17,9 @@ from ommatid_node.links.url import AUTO, LinkAddress
 # pyserial wraps most failures in an OSError, but lets these through.
 PORT_ERRORS = (OSError, termios.error, ValueError)
 _POLL = 0.005  # seconds between looks at a port that has no file descriptor
+_GATHER = 0.002  # seconds
+_READ_SIZE = 4096
+_STUCK_AFTER = 5.0  # seconds for which a port may take no bytes
 _FAULTS = {
     errno.EACCES: Fault.PORT_DENIED,
     errno.EPERM: Fault.PORT_DENIED,
@@ -75,6 +79,8 @@ class Port:
 
     def __init__(self, address: LinkAddress) -> None:
         self.name = resolve_port(address)
+        self._last_clear = self._last_read = time.monotonic()
+        self._trickling = False
         try:
             self._serial = serial.serial_for_url(
                 self.name,
@@ -110,9 +116,23 @@ class Port:
             readable, writable = self._descriptors[0] in reads, bool(writes)
             if wake in reads:
                 wake.recv(4096)
+        now = time.monotonic()
         if writable and output:
             del output[: self._serial.write(bytes(output))]
-        return self._serial.read(4096) if readable else b""
+        if writable or not output:
+            self._last_clear = now
+        elif now > self._last_clear + _STUCK_AFTER:
+            raise DeviceError(Fault.PORT_MISSING, f"{self.name} takes no bytes")
+        data = self._serial.read(_READ_SIZE) if readable else b""
+        self._trickling = 0 < len(data) < _READ_SIZE / 2 and now < self._last_read + 2 * _GATHER
+        if data:
+            self._last_read = now
+        return data
+
+    def let_bytes_gather(self) -> None:
+        """Waking costs more than parsing, so pause while bytes come often and few at a time."""
+        if self._trickling:
+            time.sleep(_GATHER)
 
     def close(self) -> None:
         self._serial.close()

@@ -25,10 +25,12 @@ def test_digis_own_library_talks_to_our_driver_through_the_emulator(tmp_path):
         with closing(Raw802Device(str(tmp_path / "digi"), 115200)) as device:
             device.set_sync_ops_timeout(30)
             device.open()
+            address = XBee16BitAddress.from_bytes(0, 0)
             assert (str(device.get_16bit_addr()), device.get_pan_id()) == ("0005", b"\x12\x34")
-            device.send_data_16(XBee16BitAddress.from_hex_string("0000"), bytearray(b"\x7eup"))
+            device.send_data_16(address, bytearray(b"\x7eup"))
             packet = host.receive(30)
             assert (packet.source, packet.data) == (5, b"\x7eup")
+            device.set_sync_ops_timeout(0.1)  # its reader first asks the sender's name, in vain
             host.send(5, b"\x11down")
             assert device.read_data(30).data == b"\x11down"
 

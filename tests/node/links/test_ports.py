@@ -51,7 +51,9 @@ def test_bad_urls_name_the_mistake(url, message):
         parse_url(url)
 
 
-@given(st.lists(st.sampled_from([*"?&=:/[]", "xbee:", "socket://", "baud=", "9"]) | st.text()))
+@given(
+    st.lists(st.sampled_from([*"?&=:/[]", "xbee:", "socket://", "baud=", "9"]) | st.text("aé٣\0 %"))
+)
 def test_any_url_parses_or_is_refused(parts):
     try:
         assert parse_url("".join(parts)).port
@@ -140,7 +142,7 @@ def test_slow_reader_loses_the_oldest_packets(tmp_path, monkeypatch):
 
 
 def test_port_that_takes_no_bytes_blocks_nobody_and_is_reopened(tmp_path, monkeypatch):
-    monkeypatch.setattr(link, "_STUCK_AFTER", 0.2)
+    monkeypatch.setattr("ommatid_node.links.port._STUCK_AFTER", 0.2)
     with pty_at(tmp_path / "port"), open_link(str(tmp_path / "port"), settings(0)) as stuck:
         stuck.wait_up(30)
 
