@@ -80,10 +80,11 @@ INLINE int32_t reader_uniform(range_reader *r, uint32_t total) {
     return reader_pass(r, value, value + 1, total) ? (int32_t)value : -1;
 }
 
-/* Read a symbol by its cumulative shares of 65536, or -1 if the data ends first. */
-INLINE int32_t reader_symbol(range_reader *r, const int32_t *shares) {
+/* Read a symbol by its cumulative shares of 65536, of which `top` owns the rest; or else -1. */
+INLINE int32_t reader_symbol(range_reader *r, const int32_t *shares, int32_t top) {
     int32_t symbol = 0;
-    while (r->range * (uint32_t)shares[symbol + 1] >> 16 <= r->code)
+    while (symbol < top && r->range * (uint32_t)shares[symbol + 1] >> 16 <= r->code)
         symbol++;
-    return reader_pass(r, shares[symbol], shares[symbol + 1], 65536) ? symbol : -1;
+    uint32_t to = symbol == top ? 65536 : shares[symbol + 1];
+    return reader_pass(r, shares[symbol], to, 65536) ? symbol : -1;
 }

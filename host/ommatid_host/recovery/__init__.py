@@ -1,45 +1,51 @@
-"""Recovers each view's words from its payloads."""
+"""Recovers each view's words from its payloads. docs/payload.md says how."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array
 
+from ommatid_host.recovery.counting import CountingDecoder
+from ommatid_host.recovery.gaussian import GaussianDecoder
+from ommatid_host.recovery.prior import Prior
 from ommatid_host.recovery.views import Received, Recovered
 from ommatid_node.errors import PayloadError
-from ommatid_node.projection.counting import CountingCode
-from ommatid_node.projection.payload import SLOTS, ProjectionSettings, payload_tag
+from ommatid_node.projection import code_for
+from ommatid_node.projection.payload import ROUNDS, SLOTS, ProjectionSettings, payload_tag
 
 __all__ = ["Received", "Recovered", "Recovery"]
 
 
 class Recovery:
-    def __init__(self, profile: ProjectionSettings, enrolled: csr_matrix, labels: np.ndarray):
+    """`enrolled` is views × words, with each view's object in `labels`. It may have no rows."""
+
+    def __init__(self, profile: ProjectionSettings, enrolled: csr_array, labels: np.ndarray):
         self._tag = profile.tag
-        self._codes = {slot: CountingCode(profile, slot) for slot in SLOTS}
+        self._codes: dict[int, Any] = {slot: code_for(profile, slot) for slot in SLOTS}
+        self._decoder = (
+            GaussianDecoder(profile.word_count)
+            if profile.recipe == "paper"
+            else CountingDecoder(Prior(enrolled, labels))
+        )
 
     def check(self, payload: bytes) -> None:
-        if payload_tag(payload) != self._tag:
-            raise PayloadError("the payload was made under another profile")
-        self._codes[1].read(payload)
+        """Raise PayloadError unless `recover` can read this payload."""
+        tag = payload_tag(payload)
+        if tag != self._tag:
+            raise PayloadError(
+                f"the payload was made under another profile: its tag is {tag:04x}, "
+                f"and this model's is {self._tag:04x}"
+            )
+        self._codes[SLOTS[0]].check(payload)
 
     def recover(self, views: Sequence[Received]) -> list[Recovered]:
-        return [self._recover(view) for view in views]
-
-    def _recover(self, view: Received) -> Recovered:
-        self.check(view.payloads[-1])
-        code = self._codes[view.slot]
-        counts = code.read(view.payloads[-1])
-        size = counts.matrix.rows
-        blocks = np.arange(-(-len(counts.y) // size))[:, None]
-        rows = (code.positions + counts.matrix.shifts[blocks, code.positions // size]) % size
-        rows = np.minimum(rows + blocks * size, len(counts.y))
-        y = np.append(counts.y, len(blocks) * counts.word_total - counts.y.sum())
-        live = np.flatnonzero(y[rows].all(axis=0)).astype(np.int32)
-        matrix = np.zeros((len(y), len(live)))
-        matrix[rows[:, live], np.arange(len(live))] = 1
-        x = nnls(matrix[y > 0], y[y > 0], maxiter=10_000)[0] if len(live) else np.zeros(0)
-        chosen = np.sort(np.argsort(-x)[: counts.word_total])
-        fits = np.array_equal(matrix[:, chosen].sum(axis=1), y)
-        return Recovered(live[chosen], fits and code.check(live[chosen]) == counts.check)
+        """Return the words of each view of one sighting. Raises PayloadError."""
+        for slot, payloads in views:
+            if slot not in SLOTS:
+                raise PayloadError(f"a camera's slot is {SLOTS[0]} to {SLOTS[-1]}, not {slot}")
+            if not 1 <= len(payloads) <= len(ROUNDS):
+                raise PayloadError(f"a view has 1 to {len(ROUNDS)} payloads, not {len(payloads)}")
+            for payload in payloads:
+                self.check(payload)
+        return self._decoder.recover([(self._codes[slot], payloads) for slot, payloads in views])

@@ -4,6 +4,7 @@ import numpy as np
 
 from ommatid_node.errors import OmmatidError
 from ommatid_node.projection.counting import CountingCode, words_within
+from ommatid_node.projection.gaussian import GaussianCode
 from ommatid_node.projection.payload import (
     MAX_BUDGET,
     MIN_BUDGET,
@@ -16,14 +17,19 @@ from ommatid_node.projection.payload import (
 __all__ = ["MAX_BUDGET", "MIN_BUDGET", "Projector", "payload_tag", "words_within"]
 
 
+def code_for(profile: ProjectionSettings, slot: int) -> CountingCode | GaussianCode:
+    """Return what writes and reads the payloads of the camera in `slot`."""
+    if slot not in SLOTS:
+        raise OmmatidError(f"a camera's slot is {SLOTS[0]} to {SLOTS[-1]}, not {slot}")
+    return (GaussianCode if profile.recipe == "paper" else CountingCode)(profile, slot)
+
+
 class Projector:
     """One camera's projection. Each slot in a station has its own matrices."""
 
     def __init__(self, profile: ProjectionSettings, slot: int):
-        if slot not in SLOTS:
-            raise OmmatidError(f"a camera's slot is {SLOTS[0]} to {SLOTS[-1]}, not {slot}")
         self._budget = profile.budget
-        self._code = CountingCode(profile, slot)
+        self._code = code_for(profile, slot)
 
     def pack(
         self, ranked_words: np.ndarray, budget: int | None = None, round: int = 0

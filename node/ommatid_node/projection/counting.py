@@ -4,33 +4,39 @@ docs/payload.md gives the format.
 """
 
 from bisect import bisect_right
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import comb, isqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from ommatid_native.projection import BLOCKS, CHECK_BITS, MAX_WORDS, ROUND_BITS, CountingKernel
+from ommatid_native.projection import (
+    BLOCKS,
+    CHECK_BITS,
+    MAX_ROWS,
+    MAX_WORDS,
+    ROUND_BITS,
+    CountingKernel,
+)
 from ommatid_node.errors import PayloadError
 from ommatid_node.projection.payload import TAG_SIZE, ProjectionSettings, random_integers
 
 _SEAL_BITS = ROUND_BITS + CHECK_BITS
-# Far more than could be recovered. It bounds the work that a forged count can cause.
-_MAX_WORDS_PER_BYTE = 6
 
 
 @lru_cache(maxsize=4096)
 def bytes_for(word_count: int, count: int) -> int:
     """Return the payload size from which `count` words come back with no help from a prior."""
     information = (comb(word_count, count) - 1).bit_length()
-    margin = 5 * isqrt(information) + information // 5 + information * count // word_count
+    # Fitted to where polytope faces pursuit recovers 99.7% of views of uniformly random words.
+    margin = 12 + information // 15 + 4 * information * count // (5 * word_count) + count**2 // 2048
     return TAG_SIZE + len(_count_bytes(count)) + -(-(_SEAL_BITS + information + margin) // 8)
 
 
 @lru_cache(maxsize=256)
 def words_within(word_count: int, budget: int) -> int:
     """Return how many words, from a vocabulary of `word_count`, a payload of `budget` B carries."""
-    counts = range(1, min(word_count // 4, 2 * budget, MAX_WORDS) + 1)
+    counts = range(1, min(word_count // 4, MAX_WORDS) + 1)
     return bisect_right(counts, budget, key=lambda count: bytes_for(word_count, count))
 
 
@@ -39,60 +45,80 @@ def _count_bytes(count: int) -> bytes:
 
 
 def _rows_for(word_count: int, count: int) -> int:
-    """About one word to a row: a third of the rows are then empty, and rule out all their words."""
-    return max(min(count, word_count // 12), 12)
+    """Return the rows of a block, such that three blocks leave about four candidates a word.
 
-
-def _shuffled(count: int, *key: object) -> np.ndarray:
-    return np.sort(random_integers(count, *key) << 16 | np.arange(count)) & 0xFFFF
-
-
-class CountingMatrix:
-    """Blocks of `rows` rows, each of which holds every word once.
-
-    The words are shuffled, and cut into groups of `rows`. Each block turns each group by its own
-    shift, so the matrix is one small table, whatever the number of words.
+    That is where recovery needs the fewest bits. Most rows are then empty.
     """
+    rows = round((word_count * count * count * 5 // 16) ** (1 / 3)) - count // 3
+    return min(max(rows, isqrt(word_count) + 1), MAX_ROWS)
 
-    def __init__(self, positions: np.ndarray, checks: np.ndarray, rows: int, *key: object):
-        self.rows = rows
-        group = np.arange(-(-len(positions) // rows))
-        draws = random_integers(BLOCKS * len(group), "shifts", *key, rows).reshape(BLOCKS, -1)
-        draws[0] = 0
-        # The next blocks spell out the group's number in base `rows`, so no two columns are equal.
-        block, unit = 1, 1
-        while unit < len(group):
-            digits = _shuffled(rows, "digits", *key, rows, block)
-            draws[block] = draws[block, group % unit] + digits[group // unit % rows]
-            block, unit = block + 1, unit * rows
-        self.shifts = draws % rows
-        self.kernel = CountingKernel(rows, positions, self.shifts.astype(np.uint16), checks)
+
+@lru_cache(maxsize=1024)
+def _shifts(word_count: int, rows: int) -> np.ndarray:
+    """Return each block's turn of each group of `rows` words.
+
+    Two words that share two rows make it likely that other words give the same y. So the first
+    blocks, which carry nearly all the bits, are chosen to have as few such pairs as they can.
+    """
+    groups = -(-word_count // rows)
+    shifts = random_integers(BLOCKS * groups, "shifts", rows).reshape(BLOCKS, groups) % rows
+    shifts[0] = 0
+    for block in range(1, 4):
+        preference = random_integers(2 * rows, "preference", rows, block) >> 16
+        earlier = np.arange(block)
+        # By earlier block: the groups so far at each distance from it. Doubled, to turn by slicing.
+        taken = np.zeros((block, 2, rows), np.int64)
+        doubled = taken.reshape(block, -1)
+        for group, turns in enumerate(shifts[:block].T.tolist()):
+            start = shifts[block, group]
+            cost = preference[start : start + rows].copy()
+            for distances, turn in zip(doubled, turns, strict=True):
+                cost += distances[rows - turn : 2 * rows - turn]
+            shifts[block, group] = best = cost.argmin()
+            taken[earlier, :, best - shifts[:block, group]] += 1 << 16
+    return shifts.astype(np.uint16)
+
+
+@cache
+def _checks(word_count: int) -> np.ndarray:
+    return random_integers(word_count, "checks").astype(np.uint16)
 
 
 class Counts(NamedTuple):
-    """A payload, read. `y` holds the first rows of Ax, and may end inside a block."""
+    """What a payload says: `total` of the `candidates` were sent, and y[r] of them are in row r."""
 
-    matrix: CountingMatrix
+    total: int
     round: int
-    word_total: int
-    check: int
     y: np.ndarray
+    candidates: np.ndarray  # the words that no empty row rules out
+    rows: np.ndarray  # candidates × blocks
 
 
 class CountingCode:
-    """Writes and reads one camera's payloads."""
+    """Writes and reads one camera's payloads.
+
+    Slots and rounds differ in how they shuffle the words among the columns of one matrix.
+    """
 
     def __init__(self, profile: ProjectionSettings, slot: int):
-        self._word_count, self._slot = profile.word_count, slot
-        self._key = (profile.seed, slot)
+        self._word_count, self._seed, self._slot = profile.word_count, profile.seed, slot
         self._tag = profile.tag.to_bytes(TAG_SIZE, "big")
-        self.positions = _shuffled(self._word_count, "positions", *self._key).astype(np.uint16)
-        self._checks = random_integers(self._word_count, "checks", *self._key).astype(np.uint16)
-        self._matrix = lru_cache(maxsize=128)(self._build_matrix)
+        self._shuffle = cache(self._make_shuffle)
+        self._kernel = lru_cache(maxsize=256)(self._make_kernel)
 
-    def _build_matrix(self, round: int, count: int) -> CountingMatrix:
+    def _make_shuffle(self, round: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the word at each position, and the position of each word."""
+        order = np.arange(self._word_count)
+        draws = random_integers(self._word_count, "shuffle", self._seed, self._slot, round)
+        words = (np.sort(draws << 16 | order) & 0xFFFF).astype(np.int32)
+        positions = np.empty(self._word_count, np.uint16)
+        positions[words] = order
+        return words, positions
+
+    def _make_kernel(self, round: int, count: int) -> CountingKernel:
         rows = _rows_for(self._word_count, count)
-        return CountingMatrix(self.positions, self._checks, rows, *self._key, round)
+        shifts, checks = _shifts(self._word_count, rows), _checks(self._word_count)
+        return CountingKernel(rows, self._shuffle(round)[1], shifts, checks)
 
     def pack(self, ranked: np.ndarray, budget: int, round: int) -> tuple[np.ndarray, bytes]:
         words = ranked[: words_within(self._word_count, budget)]
@@ -101,25 +127,22 @@ class CountingCode:
     def write(self, words: np.ndarray, size: int, round: int = 0) -> bytes:
         """Return `size` bytes of measurements of all `words`, whether or not that is enough."""
         head = self._tag + _count_bytes(len(words))
-        kernel = self._matrix(round, len(words)).kernel
-        return head + kernel.pack(words, round << CHECK_BITS | self._slot, size - len(head))
+        # Read under another slot, the same positions come back, and so the check must fail.
+        seal = round << CHECK_BITS | self._slot
+        return head + self._kernel(round, len(words)).pack(words, seal, size - len(head))
 
-    def read(self, payload: bytes) -> Counts:
-        """Parse a payload whose tag has been checked."""
+    def check(self, payload: bytes) -> tuple[int, bytes]:
+        """Return the number of words and the coded rest of a payload whose tag has been checked."""
         start = TAG_SIZE + (2 if payload[TAG_SIZE] & 0x80 else 1)
         if len(payload) < start + 2:
             raise PayloadError(f"the payload is cut short, at {len(payload)} bytes")
         count = int.from_bytes(payload[TAG_SIZE:start], "big") & 0x7FFF
-        if count > min(self._word_count, _MAX_WORDS_PER_BYTE * len(payload), MAX_WORDS):
-            raise PayloadError(f"the payload is damaged: {len(payload)} bytes claim {count} words")
-        seal = (payload[start] << 8 | payload[start + 1]) >> (16 - _SEAL_BITS)
-        round, check = divmod(seal, 1 << CHECK_BITS)
-        matrix = self._matrix(round, count)
-        try:
-            return Counts(matrix, round, count, check, matrix.kernel.unpack(payload[start:], count))
-        except ValueError as error:
-            raise PayloadError(f"the payload is damaged: {error}") from None
+        if count > min(self._word_count, MAX_WORDS):
+            raise PayloadError(f"the payload is damaged: it claims {count} words")
+        return count, payload[start:]
 
-    def check(self, words: np.ndarray) -> int:
-        """Return the check bits that this camera sends with these words."""
-        return (self._slot + int(self._checks.take(words).sum())) % (1 << CHECK_BITS)
+    def read(self, payload: bytes) -> Counts:
+        count, coded = self.check(payload)
+        round = coded[0] >> (8 - ROUND_BITS)
+        y, positions, rows = self._kernel(round, count).unpack(coded, count)
+        return Counts(count, round, y, self._shuffle(round)[0].take(positions), rows)

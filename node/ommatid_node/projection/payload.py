@@ -38,7 +38,13 @@ def payload_tag(payload: bytes) -> int:
     return payload[0] << 8 | payload[1]
 
 
+def random_bytes(count: int, *key: object) -> np.ndarray:
+    """Return `count` bytes fixed by `key`. SHAKE is a standard, so no upgrade can change them."""
+    return np.frombuffer(
+        hashlib.shake_128(" ".join(map(str, key)).encode()).digest(count), np.uint8
+    )
+
+
 def random_integers(count: int, *key: object) -> np.ndarray:
-    """Return `count` 32-bit integers fixed by `key`. SHAKE is a standard, so they never change."""
-    stream = hashlib.shake_128(" ".join(map(str, key)).encode())
-    return np.frombuffer(stream.digest(4 * count), "<u4").astype(np.int64)
+    """Return `count` integers below 2³², fixed by `key`."""
+    return random_bytes(4 * count, *key).view("<u4").astype(np.int64)

@@ -1,0 +1,66 @@
+"""One view's counting measurements, as equations in the words that they leave possible."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from ommatid_native.pfp import pursue_counts
+from ommatid_node.projection.counting import CountingCode, Counts
+
+
+def stacked(first: Counts, second: Counts) -> Counts:
+    """Join two measurements of the same words."""
+    candidates, in_first, in_second = np.intersect1d(
+        first.candidates, second.candidates, assume_unique=True, return_indices=True
+    )
+    rows = np.hstack([first.rows[in_first], second.rows[in_second] + np.int32(len(first.y))])
+    return first._replace(y=np.concatenate([first.y, second.y]), candidates=candidates, rows=rows)
+
+
+class Equations:
+    """Ax = y for x ≥ 0, from the payloads that carry the most words.
+
+    A belief, like x, has a value for each of `candidates`: the chance that it was sent.
+    """
+
+    def __init__(self, code: CountingCode, payloads: Sequence[bytes]):
+        parts = [code.read(payload) for payload in payloads]
+        self.total = max(part.total for part in parts)
+        pairs = list(zip(payloads, parts, strict=True))
+        # A view that opened small: that payload has only the strongest of these words.
+        self.openings = [payload for payload, part in pairs if part.total < self.total]
+        self._used = [(payload, part) for payload, part in pairs if part.total == self.total]
+        counts = reduce(stacked, [part for _, part in self._used])
+        self.code, self.candidates, self.rows = code, counts.candidates, counts.rows
+        self.y = counts.y.astype(np.float64)
+        self._entries = self.rows.astype(np.intp)
+        self._ones = np.ones(len(self.candidates))
+
+    def fit(self, belief: np.ndarray, steps: int) -> np.ndarray:
+        """Scale a positive belief, row by row, towards the nearest one that satisfies Ax = y."""
+        entries, y = self._entries, self.y
+        flat, blocks = entries.ravel(), entries.shape[1]
+        pace = np.full(blocks, 1.8 / blocks)
+        belief = belief * (self.total / belief.sum())
+        for _ in range(steps):
+            sums = np.bincount(flat, belief.repeat(blocks), len(y))
+            belief *= np.exp(np.log(y / (sums + 1e-30)).take(entries) @ pace)
+        return belief
+
+    def pursue(self, costs: np.ndarray) -> np.ndarray:
+        """Return the x of least cost, or zeros if polytope faces pursuit finds none in time."""
+        # Every x has the same sum, so a constant changes nothing. PFP needs positive costs.
+        costs = costs + (1 - costs.min())
+        return pursue_counts(self.rows, self._ones, self.y, costs, 100 + 16 * self.total)[0]
+
+    def exact_words(self, x: np.ndarray) -> np.ndarray | None:
+        """Return the words of x, if the camera would have sent these very bytes for them."""
+        words = self.candidates[x > 0.5]
+        if len(words) != self.total:
+            return None
+        for payload, part in self._used:
+            if self.code.write(words, len(payload), part.round) != payload:
+                return None
+        words.sort()
+        return words
