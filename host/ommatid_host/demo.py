@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +21,7 @@ import numpy as np
 
 from ommatid_host.emulator import Channel, Emulator
 from ommatid_host.exhibits import Exhibits, prepare_exhibits
+from ommatid_host.history import Record
 from ommatid_host.network.records import Sighting
 from ommatid_host.network.service import Service
 from ommatid_host.network.site import Site
@@ -55,16 +56,21 @@ class Presenter:
         earlier = [jpegs for since, jpegs in list(self._previews) if since <= sighting.time]
         return earlier[-1] if earlier else {}
 
-    def run(self, service: Service, count: int | None, stop: threading.Event) -> None:
+    def run(self, host: Host, count: int | None, stop: threading.Event) -> None:
         answers: queue.SimpleQueue[Sighting] = queue.SimpleQueue()
-        service.subscribe(answers.put)
+
+        def note(records: Sequence[Record]) -> None:
+            for record in records:
+                answers.put(record.sighting)
+
+        host.feed.subscribe(note)
         shown = 0
         while not stop.is_set() and shown != count:
             shown += 1
             stranger = not count and shown % _STRANGER_EVERY == 0 and bool(self._exhibits.strangers)
             name = self._put_up(stranger)
             with suppress(OmmatidError):  # too many triggers from the console are open
-                trigger = service.trigger(STATION)
+                trigger = host.service.trigger(STATION)
                 while (sighting := _next(answers, stop)) and sighting.trigger != trigger:
                     pass
                 if sighting and not stranger:
@@ -124,7 +130,7 @@ def run_demo(
         view.start()
         try:
             _wait_for_cameras(host.service, nodes, folder, stop)
-            presenter.run(host.service, count, stop)
+            presenter.run(host, count, stop)
         finally:
             stop.set()
             view.join()
@@ -157,7 +163,7 @@ def _nodes(site: Site, folder: Path) -> Iterator[dict[str, subprocess.Popen[byte
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "STATE_DIRECTORY": ""},
+                    env=os.environ | {"STATE_DIRECTORY": ""},
                     start_new_session=True,  # Ctrl-C is for the demo, which then stops them
                     preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # if it is killed
                 )

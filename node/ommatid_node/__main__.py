@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import os
+import sys
 from pathlib import Path
 
 from ommatid_node.errors import reported_in_one_line
@@ -14,6 +16,9 @@ def _encode(arguments: argparse.Namespace) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a camera does no linear algebra
+    # Python's own hashes will do, and spare 4 MB for a second OpenSSL beside cryptography's.
+    sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
     from ommatid_node.run import run
 
     overrides = {key: getattr(arguments, key) for key in ("link", "source", "profile", "state")}

@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from ommatid_node.config import CameraConfig, load_config
 from ommatid_node.doctor import current_faults
 from ommatid_node.encoder import Encoder
@@ -162,6 +164,7 @@ class Node:
 
 
 def run(path: Path, overrides: Mapping[str, Any]) -> None:
+    cv2.setNumThreads(1)  # frames are small, and a pool of threads costs memory
     config = replace(load_config(path), **overrides)
     if config.state is None and (folder := os.environ.get("STATE_DIRECTORY")):  # from systemd
         config = replace(config, state=Path(folder))

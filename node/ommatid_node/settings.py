@@ -1,6 +1,5 @@
 """Flat TOML files that people edit: each key has a rule, and each mistake a message."""
 
-import difflib
 import json
 import tomllib
 import unicodedata
@@ -84,6 +83,8 @@ def read_settings(path: Path, rules: Mapping[str, Rule]) -> dict[str, Any]:
 def check_settings(values: Mapping[str, object], rules: Mapping[str, Rule]) -> None:
     for key, value in values.items():
         if key not in rules:
+            import difflib  # only now, as a camera is short of memory
+
             near = difflib.get_close_matches(key.lower(), rules, n=1)
             hint = f"did you mean {near[0]}?" if near else f"the settings are {', '.join(rules)}"
             raise OmmatidError(f"there is no setting {key!r}; {hint}")

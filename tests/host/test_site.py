@@ -46,6 +46,7 @@ def test_removing_frees_the_slot_and_forgets_the_key(site):
     again = site.add_camera("a", "gate")
     assert again.slot == first.slot
     assert again.key != first.key
+    assert again.address not in (first.address, second.address)
 
 
 @pytest.mark.parametrize("name", ["../../escape", "/etc/x", "..", 'a"\\b', "門" * 64])

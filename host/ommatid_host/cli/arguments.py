@@ -10,3 +10,5 @@ PhotoFolder = Annotated[
     Path,
     typer.Argument(metavar="PHOTOS", help="A folder for each object, or COIL's flat names."),
 ]
+SiteFolder = Annotated[Path, typer.Option(help="The site's folder: cameras, keys and history.")]
+SITE = Path("site")

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
+from ommatid_host.cli.arguments import SITE, SiteFolder
+
 app = typer.Typer(help="Add, list and remove cameras, and reach them.", no_args_is_help=True)
 
-SiteFolder = Annotated[Path, typer.Option(help="The site's folder.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The camera's name.")]
-_SITE = Path("site")
 
 
 class Capture(StrEnum):
@@ -24,7 +24,7 @@ class Capture(StrEnum):
 def add(
     name: Name,
     station: Annotated[str, typer.Option(help="Cameras that watch one spot share a station.")],
-    site: SiteFolder = _SITE,
+    site: SiteFolder = SITE,
     link: Annotated[
         str | None, typer.Option(help="The camera's own link.", show_default="xbee:auto")
     ] = None,
@@ -68,7 +68,7 @@ def add(
 
 @app.command("list")
 def list_cameras(
-    site: SiteFolder = _SITE,
+    site: SiteFolder = SITE,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a camera.")] = False,
 ) -> None:
     """List the cameras. The console shows which are up."""
@@ -88,7 +88,7 @@ def list_cameras(
 
 
 @app.command()
-def remove(name: Name, site: SiteFolder = _SITE) -> None:
+def remove(name: Name, site: SiteFolder = SITE) -> None:
     """Remove a camera and its key. A running host stops hearing it within a second."""
     from ommatid_host.network.site import Site
 
@@ -101,7 +101,7 @@ def snapshot(
     out: Annotated[
         Path | None, typer.Option(help="The JPEG to write.", show_default="a new NAME-TIME.jpg")
     ] = None,
-    site: SiteFolder = _SITE,
+    site: SiteFolder = SITE,
 ) -> None:
     """Fetch a small picture with the crop box, through the running host, to aim a camera."""
     import time
@@ -116,13 +116,13 @@ def snapshot(
 
 
 @app.command()
-def trigger(station: str, site: SiteFolder = _SITE) -> None:
+def trigger(station: str, site: SiteFolder = SITE) -> None:
     """Make a station's cameras send a view now, through the running host."""
     print(_call(site, "/api/trigger", station=station).decode())
 
 
 @app.command()
-def push(name: Name, site: SiteFolder = _SITE) -> None:
+def push(name: Name, site: SiteFolder = SITE) -> None:
     """Send a camera the model's profile now, ahead of others that wait for it."""
     _call(site, "/api/cameras/push", name=name)
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 import secrets
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -110,12 +110,9 @@ class Site:
         return [(file.st_ino, file.st_mtime_ns, file.st_size) for file in files]
 
     def cameras(self) -> dict[str, Camera]:
-        if not self._registry.exists():
-            return {}
-        fields, _ = unseal(self._registry.read_bytes(), _KIND, _VERSION, self._registry)
         return {
             entry["name"]: Camera(**entry | {"key": bytes.fromhex(entry["key"])})
-            for entry in fields["cameras"]
+            for entry in self._load()["cameras"]
         }
 
     def camera(self, name: str) -> Camera:
@@ -148,29 +145,38 @@ class Site:
             for other in cameras:
                 if other.name.casefold() == name.casefold():
                     raise OmmatidError(f"{self.folder} already has a camera named {other.name!r}")
-            slot = _lowest_free(other.slot for other in cameras if other.station == station)
+            taken = {other.slot for other in cameras if other.station == station}
+            slot = min(set(range(1, len(taken) + 2)) - taken)
             if slot > config.MAX_SLOT:
                 raise OmmatidError(f"station {station!r} is full: it has {config.MAX_SLOT} cameras")
-            address = _lowest_free(other.address for other in cameras)
-            config.RULES["address"].check("address", address)
+            # Never used again: a removed camera's radio may still be answering to its address.
+            address = self._load()["last_address"] + 1
+            if address > config.MAX_ADDRESS:
+                raise OmmatidError(f"{self.folder} has given out all its addresses")
             channel = options.pop("channel", settings.channel)
             key = secrets.token_bytes(config.KEY_BYTES)
             own = config.CameraConfig(name, slot, address, settings.pan, channel, key, **options)
             self.config_path(name).parent.mkdir(mode=0o700, exist_ok=True)
             write_atomically(self.config_path(name), own.to_toml().encode(), mode=0o600)
             camera = Camera(name, station, slot, address, channel, key)
-            self._save([*cameras, camera])
+            self._save([*cameras, camera], address)
         return camera
 
     def remove_camera(self, name: str) -> None:
         with self._locked():
             removed = self.camera(name)
-            self._save([camera for camera in self.cameras().values() if camera != removed])
+            kept = [camera for camera in self.cameras().values() if camera != removed]
+            self._save(kept, self._load()["last_address"])
             self.config_path(name).unlink(missing_ok=True)
 
-    def _save(self, cameras: list[Camera]) -> None:
+    def _load(self) -> dict[str, Any]:
+        if not self._registry.exists():
+            return {"cameras": [], "last_address": 0}
+        return unseal(self._registry.read_bytes(), _KIND, _VERSION, self._registry)[0]
+
+    def _save(self, cameras: list[Camera], last_address: int) -> None:
         entries = [vars(camera) | {"key": camera.key.hex()} for camera in cameras]
-        data = seal(_KIND, _VERSION, {"cameras": entries}, {})
+        data = seal(_KIND, _VERSION, {"cameras": entries, "last_address": last_address}, {})
         write_atomically(self._registry, data, mode=0o600)
 
     @contextmanager
@@ -192,8 +198,3 @@ def _checked_name(kind: str, name: str) -> str:
     if len(name) > MAX_NAME or not is_one_line(name):
         raise OmmatidError(f"a {kind}'s name must have 1 to {MAX_NAME} printable characters")
     return name
-
-
-def _lowest_free(numbers: Iterable[int]) -> int:
-    taken = set(numbers)
-    return min(set(range(1, len(taken) + 2)) - taken)
