@@ -92,13 +92,11 @@ def _against_plain(small: np.ndarray) -> np.ndarray | None:
     colours = shapes.opponents(logs)
     samples = np.sort(_rim(colours), axis=0).astype(int)
     low, high = samples[len(samples) // 8], samples[-len(samples) // 8]
-    hue = 7 + roughness / 2
-    foreign = shapes.outside(
-        colours,
-        low - np.array([1.2 * DOUBLING, hue, hue]),
-        high + np.array([0.8 * DOUBLING, hue, hue]),
-    )
-    edges = cv2.threshold(contrast, 5 + 1.5 * roughness, 255, cv2.THRESH_BINARY)[1]
+    hue = 7 + roughness // 2
+    low = low - np.array([DOUBLING * 5 // 4, hue, hue])
+    high = high + np.array([DOUBLING * 3 // 4, hue, hue])
+    foreign = ~cv2.inRange(colours, tuple(low.tolist()), tuple(high.tolist()))
+    edges = cv2.threshold(contrast, 5 + roughness * 3 // 2, 255, cv2.THRESH_BINARY)[1]
     if np.count_nonzero(_rim(edges | foreign)) > 0.15 * rim.size:
         return None
     mask = shapes.silhouette(foreign, edges)

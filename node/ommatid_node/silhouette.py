@@ -13,7 +13,7 @@ import numpy as np
 DOUBLING = 42  # log units in a factor of two
 _DARK = 20  # added before the logarithm, so that noise in dark pixels stays small
 _LOGARITHMS = np.round(DOUBLING * np.log2(1 + np.arange(256) / _DARK)).astype(np.uint8)
-_TO_OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3, 0], [1, -1, 0, 128], [0, -1, 1, 128]], np.float32)
+_TO_OPPONENTS = np.array([[0, 1, 0, 0], [1, -1, 0, 128], [0, -1, 1, 128]], np.float32)
 _SQUARE = np.ones((3, 3), np.uint8)
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
@@ -57,10 +57,14 @@ def reduced(picture: np.ndarray, long_side: int) -> np.ndarray:
     if scale > 2:
         factor = 4 if scale >= 4 else 2
         if (width, height) != (size[0] * factor, size[1] * factor):
-            picture = cv2.resize(picture, (size[0] * factor, size[1] * factor))
+            picture = _resized(picture, (size[0] * factor, size[1] * factor))
         if factor == 4:
-            picture = cv2.resize(picture, (size[0] * 2, size[1] * 2))
-    return cv2.resize(picture, size)
+            picture = _resized(picture, (size[0] * 2, size[1] * 2))
+    return _resized(picture, size)
+
+
+def _resized(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR_EXACT)  # alike on every CPU
 
 
 def logarithm(picture: np.ndarray) -> np.ndarray:
@@ -68,7 +72,7 @@ def logarithm(picture: np.ndarray) -> np.ndarray:
 
 
 def opponents(logs: np.ndarray) -> np.ndarray:
-    """Brightness, then blue and red against green about 128. Light changes only the first."""
+    """Green, then blue and red against green about 128. Light changes only the first."""
     return cv2.transform(logs, _TO_OPPONENTS)
 
 
@@ -80,10 +84,6 @@ def strongest_channel(picture: np.ndarray) -> np.ndarray:
 def contrast(logs: np.ndarray) -> np.ndarray:
     """The range of values around each pixel."""
     return strongest_channel(cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, _SQUARE))
-
-
-def outside(colours: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return cv2.bitwise_not(cv2.inRange(colours, tuple(low.tolist()), tuple(high.tolist())))
 
 
 def silhouette(foreign: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -134,5 +134,6 @@ def cropped(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Return the part of a BGR picture that a reduced mask covers, with the mask as alpha."""
     box = Box(*cv2.boundingRect(mask))
     cutout = cv2.cvtColor(picture[scaled_box(box, mask, picture).slices], cv2.COLOR_BGR2BGRA)
-    alpha = cv2.resize(mask[box.slices], cutout.shape[1::-1])
-    return cv2.insertChannel(cv2.threshold(alpha, 127, 255, cv2.THRESH_BINARY)[1], cutout, 3)
+    alpha = _resized(mask[box.slices], cutout.shape[1::-1])
+    # The high threshold trims the outermost pixels, which are partly ground.
+    return cv2.insertChannel(cv2.threshold(alpha, 208, 255, cv2.THRESH_BINARY)[1], cutout, 3)

@@ -1,0 +1,84 @@
+"""Shows COIL views to real `ommatid-node run` processes on video, and gathers what the host got."""
+
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from benchmarks.support import protocols
+from ommatid_host import synthetic
+from ommatid_host.emulator import Channel, Emulator
+from ommatid_host.model import Model
+from ommatid_host.network.records import Sighting, SightingView
+from ommatid_host.network.service import Service
+from ommatid_host.network.site import Site
+from ommatid_host.photos import load_image
+from ommatid_node.links import open_link
+
+FRAME_RATE = 3
+_SHOWING = 3 / FRAME_RATE  # seconds: an empty frame, then two with the object
+
+
+class Reel(NamedTuple):
+    """What one camera will see."""
+
+    background: np.ndarray
+    views: Sequence[Path]
+
+
+def write_video(reel: Reel, path: Path, rng: np.random.Generator) -> None:
+    """A beach ball opens and closes the reel, so that a missed object shows as a gap in time."""
+    ball = synthetic.place(reel.background, synthetic.render(12, 0))
+    noise = (3 * rng.standard_normal((3, *reel.background.shape), np.float32)).astype(np.int8)
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), FRAME_RATE, protocols.FRAME)
+    for view in [None, *reel.views, None]:
+        shown = protocols.cluttered(load_image(view), reel.background, rng) if view else ball
+        for frame, grain in zip((reel.background, shown, shown), noise, strict=True):
+            video.write(cv2.add(frame, grain, dtype=cv2.CV_8U))
+    video.release()
+
+
+def play(model: Model, videos: Sequence[Path], folder: Path) -> list[list[Sighting]]:
+    """Return each video's sightings. Every camera is a station of its own."""
+    site = Site.create(folder)
+    profile = site.provide_profile(model.profile.to_bytes())
+    sightings = defaultdict(list)
+    with ExitStack() as stack:
+        emulator = stack.enter_context(Emulator(Channel(), port=0))
+        for video in videos:
+            options = {"link": emulator.url, "source": str(video), "profile": str(profile)}
+            site.add_camera(video.stem, video.stem, **options)
+        service = Service(site, model, [open_link(emulator.url, site.radio)])
+        service.subscribe(lambda sighting: sightings[sighting.station].append(sighting))
+        stack.enter_context(service)
+        nodes = []
+        for video in videos:
+            command = [sys.executable, "-m", "ommatid_node", "run", site.config_path(video.stem)]
+            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+            nodes.append(subprocess.Popen(command, stderr=subprocess.PIPE, env=environment))
+            stack.callback(nodes[-1].kill)
+        for node in nodes:
+            log = node.communicate(timeout=300)[1]
+            if node.returncode:
+                sys.exit(log.decode())
+    # Packets that had to be sent again come out of order.
+    return [sorted(sightings[video.stem], key=lambda seen: seen.time) for video in videos]
+
+
+def views_of(reel: Reel, sightings: Sequence[Sighting]) -> list[SightingView | None]:
+    """Return what came for each of the reel's objects, or None where nothing did."""
+    places = np.arange(len(sightings))
+    if len(sightings) != len(reel.views) + 2:
+        gaps = np.diff([sighting.time for sighting in sightings])
+        places = np.cumsum([0, *np.rint(gaps / _SHOWING).astype(int)])
+    if places[-1] != len(reel.views) + 1:
+        sys.exit("the videos did not play at their own speed; run this on a quieter machine")
+    came = {place: sighting.views[0] for place, sighting in zip(places, sightings, strict=True)}
+    return [came.get(place + 1) for place in range(len(reel.views))]
