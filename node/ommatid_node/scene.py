@@ -173,7 +173,7 @@ def _hangs_on(part: Part, restless: list[Part]) -> bool:
 
 
 def _is_all_across(parts: list[Part], like: np.ndarray) -> bool:
-    """Whether things differ from one end of the frame to the other, as when the camera has been turned."""
+    """Whether things differ from one end of the frame to the other."""
     _, _, width, height = cv2.boundingRect(shapes.mask_of(parts, like.shape))
     return max(width, height) > 0.97 * max(like.shape)
 
@@ -181,7 +181,7 @@ def _is_all_across(parts: list[Part], like: np.ndarray) -> bool:
 def _shade(image: np.ndarray) -> int:
     """The brightness of the darker parts, which a bright object leaves as it is."""
     samples = np.sort(image[::8, ::8, 1], axis=None)
-    return int(samples[len(samples) // 4])
+    return int(samples[len(samples) // 12])
 
 
 def _resized(mask: np.ndarray, like: np.ndarray) -> np.ndarray:
