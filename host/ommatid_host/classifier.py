@@ -1,31 +1,90 @@
-"""Scores one view against every object."""
+"""Scores a view against every object, by kernel ridge regression on the words that views share.
+
+Each object has its own small regression, which tells its views (1) from the views of other objects
+that look most like them (0). The cost thus grows with the objects, and not with their cube.
+"""
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg.lapack import sposv
 from scipy.sparse import csr_array
 
-RIDGE = 0.5
+RIDGE = 0.1
+SHARPNESS = 0.8  # the square's share of the kernel: one close view outweighs several distant ones
+MAX_OWN_VIEWS = 1500
+MIN_RIVAL_VIEWS = 300
+FEWEST_WORDS = 6  # a view with fewer can never be a full match
+# Overlap is divided by the two views' sizes, as in a cosine, but mostly by the new view's, so that
+# a payload cut to its strongest words scores about as the whole would.
+OWN_SIZE_POWER = 0.75
+_CHUNK = 256  # objects at a time, which bounds memory
 
 
-def fit_weights(features: csr_array, labels: np.ndarray) -> np.ndarray:
-    """Return ridge regression's features × objects weights, for targets of 1 and 0."""
-    count, object_count = len(labels), labels.max(initial=-1) + 1
-    weights = np.zeros((features.shape[1], object_count), np.float32)
-    if not count:
-        return weights
-    targets = csr_array((np.ones(count, np.float32), labels, np.arange(count + 1)))
-    used = np.unique(features.indices)
-    features = features[:, used]
-    # The two forms give the same weights. Take the one with the smaller system.
-    if count < len(used):
-        weights[used] = features.T @ _solve_ridge(features @ features.T, targets)
-    else:
-        weights[used] = _solve_ridge(features.T @ features, features.T @ targets)
-    return weights
+def _kernel(cosines: np.ndarray) -> np.ndarray:
+    return cosines * (np.float32(SHARPNESS) * cosines + np.float32(1 - SHARPNESS))
 
 
-def _solve_ridge(gram: csr_array, right: csr_array) -> np.ndarray:
-    system = gram.toarray()
+def _sizes(views: csr_array) -> np.ndarray:
+    return np.maximum(np.diff(views.indptr), FEWEST_WORDS).astype(np.float32)
+
+
+def fit_weights(views: csr_array, labels: np.ndarray) -> csr_array:
+    """Return objects × views weights. `views` is 0/1 and ordered by label."""
+    units = csr_array(views.multiply(_sizes(views)[:, None] ** -0.5))
+    starts = np.searchsorted(labels, np.arange(labels.max(initial=-1) + 2))
+    members = csr_array(
+        (np.ones(len(labels), np.float32), np.arange(len(labels)), starts),
+        (len(starts) - 1, len(labels)),
+    )
+    chosen, weights = [np.empty(0, int)], [np.empty(0, np.float32)]
+    for first in range(0, members.shape[0], _CHUNK):
+        likenesses = units @ (members[first : first + _CHUNK] @ units).T.toarray(order="C")
+        for label, likeness in enumerate(likenesses.T.copy(), first):
+            own = np.arange(starts[label], starts[label + 1])
+            likeness[own] = -1
+            rival_count = len(labels) - len(own)
+            own = own[np.linspace(0, len(own) - 1, min(len(own), MAX_OWN_VIEWS)).astype(int)]
+            rival_count = min(rival_count, MIN_RIVAL_VIEWS + len(own))
+            rivals = np.argpartition(-likeness, rival_count)[:rival_count]
+            chosen.append(np.concatenate([own, rivals]))
+            weights.append(_regress(units[chosen[-1]], len(own)))
+    ends = np.cumsum([len(rows) for rows in chosen])
+    return csr_array((np.concatenate(weights), np.concatenate(chosen), ends), members.shape)
+
+
+def _regress(units: csr_array, own_count: int) -> np.ndarray:
+    used = np.zeros(units.shape[1], bool)
+    used[units.indices] = True
+    columns = np.cumsum(used, dtype=np.int32)
+    units = csr_array(
+        (units.data, columns[units.indices] - 1, units.indptr), (units.shape[0], columns[-1])
+    )
+    system = _kernel(units @ units.T.toarray(order="C"))
     system[np.diag_indices_from(system)] += RIDGE
-    factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, right.toarray(), overwrite_b=True, check_finite=False)
+    targets = (np.arange(len(system)) < own_count).astype(np.float32)
+    return sposv(system.T, targets, overwrite_a=True)[1]
+
+
+class Classifier:
+    def __init__(self, views: csr_array, weights: csr_array) -> None:
+        self._weights = weights
+        self._scales = _sizes(views) ** (OWN_SIZE_POWER - 1)
+        # A row for each word in use, marking the views that have it. Row 0 serves all other words.
+        used, rows = np.unique(views.indices, return_inverse=True)
+        self._rows = np.zeros(views.shape[1], np.int32)
+        self._rows[used] = np.arange(1, len(used) + 1)
+        self._holders = np.zeros((len(used) + 1, views.shape[0]), np.uint8)
+        self._holders[rows + 1, np.repeat(np.arange(views.shape[0]), np.diff(views.indptr))] = 1
+        self._count_type = np.min_scalar_type(np.diff(views.indptr).max(initial=0))
+
+    def scores(self, views: csr_array) -> np.ndarray:
+        """Return views × objects scores: about 1 for the object that is shown, and 0 for others."""
+        rows = np.split(self._rows[views.indices], views.indptr[1:-1])
+        scales = _sizes(views) ** -OWN_SIZE_POWER
+        scores = np.empty((views.shape[0], self._weights.shape[0]), np.float32)
+        for first in range(0, len(scores), 32):
+            chunk = slice(first, first + 32)
+            shared = [self._holders[words].sum(0, self._count_type) for words in rows[chunk]]
+            cosines = np.stack(shared, axis=1) * self._scales[:, None]
+            cosines *= scales[chunk]
+            scores[chunk] = (self._weights @ _kernel(cosines)).T
+        return scores

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from ommatid_host.classifier import fit_weights
+from ommatid_host.confidence import calibrate
 from ommatid_host.enrolled import Enrolled, count_words
 from ommatid_host.recipes import RECIPES
 from ommatid_node.errors import OmmatidError
@@ -20,7 +22,7 @@ from ommatid_node.storage import seal, unseal, write_atomically
 
 FORMAT = 1
 MAX_OBJECTS = 5_000
-MAX_VIEWS = 400_000
+MAX_VIEWS = 300_000
 MAX_NAME_LENGTH = 200
 
 
@@ -42,7 +44,8 @@ class Model:
     objects: tuple[str, ...]
     photos: Mapping[str, bytes]  # a small JPEG of each object that came from photos
     enrolled: Enrolled
-    weights: np.ndarray
+    weights: csr_array  # the classifier's
+    calibration: np.ndarray
 
     @classmethod
     def empty(cls, profile: Profile) -> "Model":
@@ -53,7 +56,10 @@ class Model:
         cls, profile: Profile, objects: Sequence[str], photos: Mapping[str, bytes], views: Enrolled
     ) -> "Model":
         features = RECIPES[profile.recipe].features(views.counts)
-        return cls(profile, tuple(objects), photos, views, fit_weights(features, views.labels))
+        with threadpool_limits(1):  # Threads only slow down thousands of small solves.
+            weights = fit_weights(features, views.labels)
+            calibration = calibrate(features, views.labels, views.sources)
+        return cls(profile, tuple(objects), photos, views, weights, calibration)
 
     def with_views(
         self,
@@ -115,7 +121,10 @@ class Model:
             "sources": self.enrolled.sources,
             "photos": np.frombuffer(b"".join(photos), np.uint8),
             "photo_starts": np.cumsum([0, *map(len, photos)]),
-            "weights": self.weights,
+            "weights": self.weights.data,
+            "weighted_views": self.weights.indices,
+            "weight_starts": self.weights.indptr,
+            "calibration": self.calibration,
         }
         folder.mkdir(parents=True, exist_ok=True)
         path = _objects_file(folder, self.profile)
@@ -139,7 +148,11 @@ class Model:
         objects = tuple(fields["objects"])
         photos = {n: jpeg.tobytes() for n, jpeg in zip(objects, jpegs, strict=False) if jpeg.size}
         enrolled = Enrolled(counts, arrays["labels"], arrays["sources"])
-        return cls(profile, objects, photos, enrolled, arrays["weights"])
+        weights = csr_array(
+            (arrays["weights"], arrays["weighted_views"], arrays["weight_starts"]),
+            (len(objects), len(enrolled)),
+        )
+        return cls(profile, objects, photos, enrolled, weights, arrays["calibration"])
 
     @staticmethod
     def stamp(folder: Path) -> tuple[int, int]:

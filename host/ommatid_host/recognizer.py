@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain
 
 import numpy as np
 
+from ommatid_host.classifier import Classifier
+from ommatid_host.confidence import probabilities
 from ommatid_host.enrolled import count_words
 from ommatid_host.model import Model
 from ommatid_host.recipes import RECIPES
 from ommatid_host.recovery import Received, Recovered, Recovery
 
 RANKED = 5
+NAMED_FROM = 0.5  # confidence
+SURE_FROM = 0.8
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Answer:
     @property
     def unsure(self) -> bool:
         """Whether more words might change the answer."""
-        return self.confidence < 0.8 and any(len(view.words) for view in self.views)
+        return self.confidence < SURE_FROM and any(len(view.words) for view in self.views)
 
 
 class Recognizer:
@@ -32,6 +37,7 @@ class Recognizer:
         self.model = model
         self.recovery = Recovery(model.profile, model.enrolled.counts, model.enrolled.labels)
         self._features = RECIPES[model.profile.recipe].features
+        self._classifier = Classifier(self._features(model.enrolled.counts), model.weights)
 
     def recognize(self, views: Sequence[Received]) -> Answer:
         """Name what one station's views show. Raises PayloadError."""
@@ -43,19 +49,21 @@ class Recognizer:
 
     def classify(self, sightings: Sequence[list[Recovered]]) -> list[Answer]:
         """Name sightings whose words are already known."""
+        # A featureless view says nothing, for or against.
+        seen = [[view.words for view in views if len(view.words)] for views in sightings]
+        counts = count_words(list(chain(*seen)), self.model.profile.word_count)
+        scores = self._classifier.scores(self._features(counts))
+        return [
+            self._answer(scores[end - len(words) : end], views)
+            for views, words, end in zip(sightings, seen, accumulate(map(len, seen)), strict=True)
+        ]
+
+    def _answer(self, scores: np.ndarray, views: list[Recovered]) -> Answer:
         objects = self.model.objects
-        words = [view.words for views in sightings for view in views]
-        scores = self._features(count_words(words, self.model.profile.word_count))
-        scores = scores @ self.model.weights
-        answers, start = [], 0
-        for views in sightings:
-            fused = scores[start : start + len(views)].sum(0) / max(len(views), 1)
-            start += len(views)
-            odds = np.exp(15 * (fused - 0.25))
-            odds /= odds.sum() + 1
-            ranking = [(objects[i], float(odds[i])) for i in np.argsort(-fused)[:RANKED]]
-            best, confidence = ranking[0] if ranking else (None, 0.0)
-            answers.append(
-                Answer(best if confidence > 0.5 else None, best, confidence, ranking, views)
-            )
-        return answers
+        if not scores.size:
+            return Answer(None, objects[0] if objects else None, 0.0, [], views)
+        chances = probabilities(scores, self.model.calibration)
+        leaders = (-chances).argsort()[:RANKED].tolist()
+        ranking = [(objects[number], chances.item(number)) for number in leaders]
+        best, confidence = ranking[0]
+        return Answer(best if confidence > NAMED_FROM else None, best, confidence, ranking, views)

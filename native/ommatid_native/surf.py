@@ -1,4 +1,4 @@
-"""Dense SURF-lite."""
+"""Dense SURF-lite. surf.h defines the descriptor."""
 
 import numpy as np
 
@@ -6,20 +6,26 @@ from ommatid_native._kernels import lib
 from ommatid_native.arrays import pointer
 
 DIMENSIONS: int = lib.SURF_DIMENSIONS
+MAX_SIDE: int = lib.SURF_MAX_SIDE
 
 
-def describe_dense(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the descriptor and the contrast of each patch."""
-    height, width = np.shape(image)[:2]
-    if any(side % 4 or not 16 <= side <= lib.SURF_MAX_SIDE for side in (height, width)):
-        raise ValueError("sides must be multiples of 4")
-    count = (height // 4 - 3) * (width // 4 - 3)
-    descriptors, contrasts = np.empty((count, DIMENSIONS), np.uint8), np.empty(count, np.int32)
-    lib.surf_dense(
-        pointer(image, np.uint8, (height, width, 3)),
+def describe_dense(image: np.ndarray, emphasis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the descriptors and votes of a BGRA image's patches. All four arrays are uint8.
+
+    `emphasis` has a value for each place of the grid: (height / 4 - 3) × (width / 4 - 3).
+    """
+    height, width = image.shape[:2]
+    if height % 4 or width % 4 or not (16 <= height <= MAX_SIDE and 16 <= width <= MAX_SIDE):
+        raise ValueError(f"the sides must be multiples of 4, from 16 to {MAX_SIDE}")
+    grid = height // 4 - 3, width // 4 - 3
+    places = grid[0] * grid[1]
+    descriptors, votes = np.empty((places, DIMENSIONS), np.uint8), np.empty(places, np.uint8)
+    count = lib.surf_dense(
+        pointer(image, np.uint8, (height, width, 4)),
         height,
         width,
+        pointer(emphasis, np.uint8, grid),
         pointer(descriptors, np.uint8, descriptors.shape),
-        pointer(contrasts, np.int32, (count,)),
+        pointer(votes, np.uint8, votes.shape),
     )
-    return descriptors, contrasts
+    return descriptors[:count], votes[:count]

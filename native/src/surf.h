@@ -1,8 +1,17 @@
 #pragma once
 #include <stdint.h>
 
-enum { SURF_DIMENSIONS = 80, SURF_MAX_SIDE = 256 };
+enum { SURF_DIMENSIONS = 80, SURF_MAX_SIDE = 192 };
 
-/* Describes a 16 px patch at every fourth pixel of a BGR image, whose sides are multiples of 4. */
-void surf_dense(const uint8_t *image, int height, int width, uint8_t *descriptors,
-                int32_t *contrasts);
+/* Dense SURF-lite: describes a 16 px patch at every fourth pixel of a BGRA image.
+ *
+ * The sides are multiples of 4, from 16 to SURF_MAX_SIDE. Pixels with an alpha below 128 count as
+ * black. A descriptor holds, for each of 4 x 4 cells, the roots of the summed positive and negative
+ * dx and dy, scaled to a common length; and then, for each of 2 x 2 quarters, red against green,
+ * yellow against blue, brightness and contrast, all corrected for the image's light.
+ *
+ * `emphasis` weighs each place of the grid. A patch's vote is that times the share of it that is
+ * visible, and patches that are mostly hidden are left out. Returns how many were written: none
+ * for a featureless image. */
+int surf_dense(const uint8_t *image, int height, int width, const uint8_t *emphasis,
+               uint8_t *descriptors, uint8_t *votes);

@@ -49,7 +49,8 @@ class Profile:
                 "branches": self.tree.branches,
                 "depth": self.tree.depth,
             }
-            arrays = {"nodes": self.tree.nodes}
+            nodes = self.tree.nodes
+            arrays = {"splits": nodes[:, :-1].astype(np.int8), "biases": nodes[:, -1:]}
             if self.weights is not None:
                 arrays["weights"] = self.weights
             object.__setattr__(self, "_stored", seal("profile", FORMAT, fields, arrays))
@@ -60,7 +61,8 @@ class Profile:
     def from_bytes(cls, data: bytes, origin: object = "the profile") -> "Profile":
         fields, arrays = unseal(data, "profile", FORMAT, origin)
         try:
-            tree = Tree(arrays["nodes"], fields["branches"], fields["depth"])
+            nodes = np.concatenate([arrays["splits"], arrays["biases"]], axis=1)
+            tree = Tree(nodes, fields["branches"], fields["depth"])
             weights = arrays.get("weights")
             profile = cls(fields["recipe"], fields["budget"], fields["seed"], tree, weights)
         except (KeyError, TypeError, ValueError) as error:

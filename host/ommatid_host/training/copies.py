@@ -3,12 +3,25 @@
 import cv2
 import numpy as np
 
+from ommatid_node.foreground import cut_out
 
-def disturbed_copy(image: np.ndarray, turn: float, rng: np.random.Generator) -> np.ndarray:
-    height, width = image.shape[:2]
+ZOOM, SHIFT, GAIN, CAST = 0.25, 0.06, 0.3, 0.1  # at most, either way
+
+
+def disturbed_copy(cutout: np.ndarray, turn: float, rng: np.random.Generator) -> np.ndarray:
+    """Return the cutout in other light, turned by up to `turn` degrees and framed differently."""
     angle, zoom, right, down, gain, *cast = rng.uniform(-1, 1, 8)
-    warp = cv2.getRotationMatrix2D((width / 2, height / 2), angle * turn, np.exp(0.2 * zoom))
-    warp[:, 2] += 0.05 * right * width, 0.05 * down * height
-    gains = np.ones(image.shape[2])
-    gains[:3] = np.exp(0.3 * gain + 0.1 * np.array(cast))
-    return cv2.transform(cv2.warpAffine(image, warp, (width, height)), np.diag(gains))
+    gains = np.exp(GAIN * gain + CAST * np.array(cast))
+    height, width = cutout.shape[:2]
+    if cutout.shape[2] == 3:
+        warp = cv2.getRotationMatrix2D((width / 2, height / 2), angle * turn, np.exp(ZOOM * zoom))
+        warp[:, 2] += SHIFT * right * width, SHIFT * down * height
+        moved = cv2.warpAffine(cutout, warp, (width, height), borderMode=cv2.BORDER_REFLECT)
+        return cv2.transform(moved, np.diag(gains))
+    warp = cv2.getRotationMatrix2D((width / 2, height / 2), angle * turn, 1)
+    size = np.abs(warp[:, :2]) @ (width, height) + 2
+    warp[:, 2] += (size - (width, height)) / 2
+    moved = cv2.warpAffine(cutout, warp, size.astype(int).tolist())
+    if zoom < 0:  # as if from further away
+        moved = cv2.GaussianBlur(moved, (5, 5), 0.3 - zoom)
+    return cut_out(cv2.multiply(moved, (*gains, 1.0)))

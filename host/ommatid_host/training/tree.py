@@ -4,15 +4,18 @@ import numpy as np
 
 from ommatid_native.tree import LANES, Tree
 
-ROUNDS = 8
+ROUNDS = 7
 SAMPLES_A_CENTRE = 200
+WHITENING = 0.25
 # Scores of the training descriptors stay this far inside 16 bits, to leave room for stranger ones.
-SCORE_LIMIT = 16_000
+SCORE_LIMIT = 14_000
+# A finer step than this would only make the profile longer to send.
+TYPICAL_WEIGHT = 5
 
 
-def grow_tree(descriptors: np.ndarray, branches: int, depth: int, rng: np.random.Generator) -> Tree:
+def grow_tree(descriptors: np.ndarray, branches: int, depth: int) -> Tree:
     nodes = []
-    groups = [rng.permutation(descriptors)]
+    groups = [np.random.default_rng(0).permutation(descriptors)]
     for level in range(depth):
         below = []
         for group in groups:
@@ -27,15 +30,23 @@ def grow_tree(descriptors: np.ndarray, branches: int, depth: int, rng: np.random
 def _split(descriptors: np.ndarray, branches: int) -> np.ndarray:
     """Return a node that sends each descriptor to the nearest of `branches` centres."""
     node = np.zeros((descriptors.shape[1] + 1, LANES), np.int16)
-    if len(descriptors) < 2:
+    if (descriptors == descriptors[:1]).all():
         return node
     mean = descriptors.mean(0, dtype=np.float32)
     points = descriptors - mean
-    centres = _k_means(points, branches)
+    # Damping the widest directions keeps one of them, often the light, from taking every split.
+    variances, axes = np.linalg.eigh(points.T @ points)
+    metric = axes * (variances / variances.mean() + 1) ** -WHITENING
+    centres = _k_means(points @ metric, branches)
     # The nearest centre c is the one with the highest c·x - |c|²/2.
-    offsets = (centres**2).sum(1) / 2
-    scale = min(SCORE_LIMIT / (np.abs(points @ centres.T - offsets).max() + 1), 1.0)
-    weights = np.rint(centres * scale)
+    weights, offsets = centres @ metric.T, (centres**2).sum(1) / 2
+    scale = 1 / max(
+        np.abs(points @ weights.T - offsets).max() / SCORE_LIMIT,
+        np.abs(weights).max() / 127,
+        weights.std() / TYPICAL_WEIGHT,
+        1e-3,
+    )
+    weights = np.rint(weights * scale)
     node[:-1, :branches] = weights.T
     node[-1, :branches] = np.rint(-offsets * scale - weights @ mean).astype(np.int64)
     return node

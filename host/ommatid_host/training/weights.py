@@ -1,20 +1,30 @@
 """Word weights, by which a camera chooses what to send."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
-from scipy.sparse import csr_array
 
-SHRINKAGE = 0.5
+SHRINKAGE = 0.5  # keeps a rare word from looking steady by luck
+
+Votes = tuple[np.ndarray, np.ndarray]  # a view's words, and the votes for each
 
 
-def word_weights(votes: csr_array, labels: np.ndarray) -> np.ndarray:
-    """Favour words that differ between objects and hold steady within one: the Fisher score."""
-    count = len(labels)
-    roots = votes.astype(np.float32).sqrt()
-    members = csr_array((np.ones(count, np.float32), (labels, np.arange(count))))
-    sums = members @ roots
-    mean_squared = (roots.sum(0) / count) ** 2
-    between = (1 / np.maximum(members.sum(1), 1)) @ sums.power(2) / count - mean_squared
-    within = votes.sum(0) / count - mean_squared - between
-    scores = np.maximum(between, 0) / (within + SHRINKAGE * within.mean() + 1e-9)
-    scores = scores**2
-    return np.ceil(scores / (scores.max() + 1e-9) * 65534).astype(np.uint16) + np.uint16(1)
+def word_weights(objects: Iterable[Sequence[Votes]], word_count: int) -> np.ndarray:
+    """Favour words that differ between objects and hold steady within one.
+
+    This is the Fisher score of the root of a word's votes. It is squared, since a camera multiplies
+    it by the votes themselves.
+    """
+    count = 0
+    sums, squares, squared_means = np.zeros((3, word_count))
+    for views in objects:
+        words, votes = map(np.concatenate, zip(*views, strict=True))
+        roots = np.bincount(words, np.sqrt(votes), word_count)
+        count += len(views)
+        sums += roots
+        squares += np.bincount(words, votes, word_count)
+        squared_means += roots**2 / len(views)
+    between = np.maximum(squared_means - sums**2 / count, 0)
+    within = squares - squared_means
+    scores = (between / (within + SHRINKAGE * within.mean() + 1e-9)) ** 2
+    return (1 + scores / (scores.max() + 1e-9) * 65534).astype(np.uint16)

@@ -1,5 +1,7 @@
 """The default extractor: upright SURF-lite with colour, on a grid."""
 
+from math import isqrt
+
 import cv2
 import numpy as np
 
@@ -8,21 +10,41 @@ from ommatid_node.extractors import Patches
 
 DIMENSIONS = surf.DIMENSIONS
 SIDE = 128
-_PLACES = (np.arange(SIDE // 4 - 3) - 14) ** 2
-_VOTES = (2000 // (100 + np.add.outer(_PLACES, _PLACES) * 2)).astype(np.uint8).ravel()
+_MARGIN = 4  # pixels around a masked object, so that its outline makes an edge
+_CENTRE = 70  # percent of each side that is kept of a picture with no mask
+
+_OFFSETS = np.arange(SIDE // 4 - 3) - (SIDE // 4 - 4) // 2
+_FALLOFF = 1000 - 3 * _OFFSETS**2
+# The middle of a picture is likelier to show the object, and to show it again from another side.
+EMPHASIS = (np.outer(_FALLOFF, _FALLOFF) * 64 // 1000**2).astype(np.uint8)
 
 
 def working_image(cutout: np.ndarray) -> np.ndarray:
-    if cutout.shape[2] == 4:
-        height, width = cutout.shape[:2]
-        side = max(height, width)
-        square = np.zeros((side, side, 3), np.uint8)
-        top, left = (side - height) // 2, (side - width) // 2
-        square[top : top + height, left : left + width] = cutout[..., :3] * (cutout[..., 3:] > 127)
-        cutout = square
-    return cv2.resize(cutout, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    """Return SIDE × SIDE BGRA: a masked object spread over it, or else a picture's centre."""
+    height, width = cutout.shape[:2]
+    if cutout.shape[2] == 3:
+        kept = [
+            max(1, min(side, min(height, width) * 4 // 3) * _CENTRE // 100)
+            for side in (height, width)
+        ]
+        top, left = (height - kept[0]) // 2, (width - kept[1]) // 2
+        centre = cutout[top : top + kept[0], left : left + kept[1]]
+        return cv2.cvtColor(_resized(centre, SIDE, SIDE), cv2.COLOR_BGR2BGRA)
+    # A narrow object is widened half way: it gets more patches, and still shows that it is narrow.
+    room, longest = SIDE - 2 * _MARGIN, max(height, width)
+    height, width = (max(1, isqrt(room * room * side // longest)) for side in (height, width))
+    top, left = (SIDE - height) // 2, (SIDE - width) // 2
+    image = np.zeros((SIDE, SIDE, 4), np.uint8)
+    image[top : top + height, left : left + width] = _resized(cutout, width, height)
+    return image
+
+
+def _resized(picture: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Shrink by halves, so that no detail aliases, with the one filter that all CPUs agree on."""
+    if picture.shape[0] > height * 5 // 2 or picture.shape[1] > width * 5 // 2:
+        picture = _resized(picture, 2 * width, 2 * height)
+    return cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
 
 
 def describe(image: np.ndarray) -> Patches:
-    descriptors, contrasts = surf.describe_dense(image)
-    return Patches(descriptors, _VOTES * (contrasts > 800))
+    return Patches(*surf.describe_dense(image, EMPHASIS))

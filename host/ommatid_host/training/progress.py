@@ -1,0 +1,26 @@
+"""Work spread over threads, with a progress bar where there is a terminal."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+_MOST_THREADS = 4  # more would only wait for the GIL, each holding a decoded photo
+
+
+def each(work: Callable[[In], Out], items: Sequence[In], description: str) -> list[Out]:
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    console, hidden = Console(stderr=True), not sys.stderr.isatty()
+    try:
+        return list(
+            track(pool.map(work, items), description, len(items), console=console, disable=hidden)
+        )
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that a broken photo or Ctrl-C ends it at once
