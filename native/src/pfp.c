@@ -8,6 +8,7 @@
 #endif
 
 #include "pfp_setup.h"
+#include "pfp_verify.h"
 
 enum { FINISHED, UNBOUNDED, STRAYED }; /* how a leg ends, beside the errors of pfp.h */
 
@@ -18,6 +19,11 @@ DISPATCHED static int32_t run_leg(Pursuit *p, const Screen *screen, int32_t max_
             return PFP_TOO_MANY_PIVOTS;
         if (!reserve_factor(s, s->active.count + 1))
             return PFP_NO_MEMORY;
+        if (p->careful) {
+            clean_residual(p);
+            snap_to_faces(p);
+            correlate(&p->a, s->near.faces, s->near.count, s->c, s->near.heights);
+        }
         aim(p);
         double c_length = sqrt(dot(s->c, s->c, p->a.size));
         double speed = p->heading == s->r ? s->left : sqrt(dot(p->goal, p->goal, p->a.size));
@@ -54,22 +60,6 @@ DISPATCHED static int32_t run_leg(Pursuit *p, const Screen *screen, int32_t max_
     return FINISHED;
 }
 
-/* Puts c back on the active faces, if rounding has let it drift. */
-static void snap_to_faces(Pursuit *p) {
-    const Faces *active = &p->now.active;
-    bool drifted = false;
-    correlate(&p->a, active->faces, active->count, p->now.c, p->g);
-    for (size_t i = 0; i < active->count; i++) {
-        p->g[i] -= active->heights[i] * active->weights[i];
-        drifted |= fabs(p->g[i]) > 1e-11 * active->weights[i];
-    }
-    if (drifted) {
-        factor_apply(p->now.t, active->count, p->g, p->v);
-        combine(&p->a, active->faces, active->count, p->v, p->now.c);
-    }
-}
-
-/* Leaves exact heights on the near faces, which include all that c could be outside of. */
 static int32_t pursue(Pursuit *p, Screen *screen, int32_t max_pivots) {
     State *s = &p->now;
     if (screen->wanted && !begin_leg(p, screen, survey(p, screen, screen->wanted)))
@@ -83,11 +73,7 @@ static int32_t pursue(Pursuit *p, Screen *screen, int32_t max_pivots) {
             end = FINISHED;
         if (end == FINISHED)
             snap_to_faces(p);
-        if (!screen->wanted) {
-            correlate(&p->a, s->near.faces, s->near.count, s->c, s->near.heights);
-            return end;
-        }
-        if (end == UNBOUNDED && screen->reach == INFINITY)
+        if (!screen->wanted || (end == UNBOUNDED && screen->reach == INFINITY))
             return end;
         if (end == UNBOUNDED && s->pivots == screen->start.pivots)
             screen->wanted *= 4;
@@ -98,30 +84,6 @@ static int32_t pursue(Pursuit *p, Screen *screen, int32_t max_pivots) {
         if (!(crossed ? copy_state(s, &screen->start, p->a.size) : begin_leg(p, screen, reach)))
             return PFP_NO_MEMORY;
     }
-}
-
-/* Settles on p->x and checks it afresh: x and c are feasible, and their objectives agree. */
-DISPATCHED static bool verify(Pursuit *p) {
-    const State *s = &p->now;
-    const Faces *active = &s->active, *near = &s->near;
-    double c_length = sqrt(dot(s->c, s->c, p->a.size)), objective = 0;
-    bool sound = true;
-    correlate(&p->a, active->faces, active->count, s->c, p->g);
-    for (size_t i = 0; i < active->count; i++) {
-        double size = active->heights[i] * (s->settling ? p->x[i] : s->fit[i]);
-        size = size * active->lengths[i] > ROUNDING * p->y_length ? size : 0;
-        p->x[i] = active->heights[i] * size;
-        objective += active->weights[i] * size;
-        sound &= is_inside(p, p->g[i], active->weights[i], active->lengths[i] * c_length);
-    }
-    for (size_t j = 0; j < near->count; j++)
-        sound &= is_inside(p, near->heights[j], near->weights[j], near->lengths[j] * c_length);
-    for (size_t i = 0; i < p->a.size; i++)
-        p->q[i] = -p->y[i];
-    combine(&p->a, active->faces, active->count, p->x, p->q);
-    double gap = objective - dot(p->y, s->c, p->a.size) + p->epsilon * c_length;
-    return sound && sqrt(dot(p->q, p->q, p->a.size)) <= p->epsilon + 2 * FEASIBLE * p->y_length &&
-           fabs(gap) <= 1e-7 * objective + 1e-13 * c_length * p->y_length;
 }
 
 static int32_t report(const Pursuit *p, double unit, double *x, double *dual) {
@@ -140,9 +102,9 @@ static int32_t report(const Pursuit *p, double unit, double *x, double *dual) {
     return p->now.pivots;
 }
 
-int32_t pfp_solve(const pfp_problem *problem, const double *y, const double *weights, double *x,
-                  double *dual) {
-    Pursuit p = {.is_signed = problem->is_signed};
+static int32_t attempt(const pfp_problem *problem, bool careful, const double *y,
+                       const double *weights, double *x, double *dual) {
+    Pursuit p = {.is_signed = problem->is_signed, .careful = careful};
     Screen screen = {0};
     double unit = 1;
     void *memory = allocate(problem, &p, &screen);
@@ -152,11 +114,17 @@ int32_t pfp_solve(const pfp_problem *problem, const double *y, const double *wei
     if (outcome >= 0)
         outcome = pursue(&p, &screen, problem->max_pivots);
     if (outcome == UNBOUNDED)
-        outcome = PFP_INFEASIBLE;
+        outcome = is_infeasible(&p) ? PFP_INFEASIBLE : PFP_ILL_CONDITIONED;
     if (outcome == FINISHED)
-        outcome = verify(&p) ? report(&p, unit, x, dual) : PFP_ILL_CONDITIONED;
+        outcome = is_optimal(&p) ? report(&p, unit, x, dual) : PFP_ILL_CONDITIONED;
     free(p.now.t), free(screen.start.t), free(memory);
     return outcome;
+}
+
+int32_t pfp_solve(const pfp_problem *problem, const double *y, const double *weights, double *x,
+                  double *dual) {
+    int32_t outcome = attempt(problem, false, y, weights, x, dual);
+    return outcome == PFP_ILL_CONDITIONED ? attempt(problem, true, y, weights, x, dual) : outcome;
 }
 
 void pfp_solve_many(const pfp_problem *problem, int64_t count, const double *y,
@@ -184,7 +152,13 @@ int32_t pfp_solve_counts(int32_t rows, int32_t columns, int32_t degree, const in
         return PFP_NO_MEMORY;
     for (int32_t j = 0; j < columns; j++)
         lengths[j] = sqrt(degree);
-    pfp_block block = {.rows=rows, .columns=columns, .degree=degree, .values=signs, .indices=indices, .lengths=lengths, .nonnegative=!negative};
+    pfp_block block = {.rows = rows,
+                       .columns = columns,
+                       .degree = degree,
+                       .values = signs,
+                       .indices = indices,
+                       .lengths = lengths,
+                       .nonnegative = !negative};
     pfp_problem problem = {.blocks = &block, .block_count = 1, .max_pivots = max_pivots};
     int32_t outcome = pfp_solve(&problem, y, weights, x, NULL);
     free(lengths);

@@ -31,6 +31,8 @@ typedef struct {
     Matrix a;
     State now;
     bool is_signed;
+    /* For a second attempt: no screening, and rounding errors are removed before every pivot. */
+    bool careful;
     double epsilon, y_length;
     double *y;
     const double *heading;  /* where c moves next: r, or `goal` */
@@ -247,9 +249,4 @@ INLINE bool is_fitted(const Pursuit *p) {
     for (size_t i = 0; i < s->active.count; i++)
         terms += fabs(s->fit[i]) * s->active.lengths[i];
     return s->left <= 0.1 * ROUNDING * terms;
-}
-
-/* Whether c is inside a face, but for rounding. `scale` is the product of their lengths. */
-INLINE bool is_inside(const Pursuit *p, double height, double weight, double scale) {
-    return (p->is_signed ? fabs(height) : height) <= weight + 1e-8 * weight + 1e-11 * scale;
 }

@@ -29,10 +29,10 @@ typedef struct {
     size_t wanted;             /* near faces in a leg; 0 turns screening off */
     double *heights, *rates;   /* of every face, roughly */
     int32_t *urgency;          /* of every face: the top half of the double 1 / distance */
-    int32_t threshold; /* the least urgency of a near face */
+    int32_t threshold;         /* the least urgency of a near face */
     float *scratch;
-    State start;               /* of this leg */
-    double *course, reach;     /* the leg's first heading, and how far along it is clear */
+    State start;           /* of this leg */
+    double *course, reach; /* the leg's first heading, and how far along it is clear */
 } Screen;
 
 #define DOUBTFUL 0x7FE00000 /* the urgency of a face that the sketch cannot show to be clear */
@@ -60,7 +60,8 @@ INLINE int32_t find_threshold(const int32_t *urgency, size_t count, size_t wante
 DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
     State *now = &p->now;
     size_t count = p->a.faces;
-    double doubt = sweep(&p->a, now->c, p->heading, s->scratch, s->heights, s->rates) * sqrt(dot(now->c, now->c, p->a.size));
+    double doubt = sweep(&p->a, now->c, p->heading, s->scratch, s->heights, s->rates) *
+                   sqrt(dot(now->c, now->c, p->a.size));
     /* Only the last survey has to be a proof. The others count on errors mostly cancelling. */
     if (wanted)
         doubt *= smaller(1, 5 / sqrt(p->a.rows));
@@ -80,7 +81,8 @@ DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
     for (size_t i = 0; i < now->active.count; i++)
         urgency[now->active.faces[i]] = 0;
     if (wanted)
-        s->threshold = find_threshold(urgency, count, wanted, s->threshold ? s->threshold : *urgency);
+        s->threshold =
+            find_threshold(urgency, count, wanted, s->threshold ? s->threshold : *urgency);
     int32_t threshold = wanted ? s->threshold : DOUBTFUL, *faces = now->near.faces;
     size_t found = 0;
     for (size_t j = 0; j < count; j++) {

@@ -71,7 +71,7 @@ static void *allocate(const pfp_problem *problem, Pursuit *p, Screen *s) {
     p->a = describe(problem);
     /* More near faces make each pivot dearer, and fewer make surveys more frequent. */
     size_t wanted = NEARK * sqrt(p->a.faces) + NEARB;
-    s->wanted = p->a.blocks->sketch && p->a.faces > 3 * wanted ? wanted : 0;
+    s->wanted = p->a.blocks->sketch && !p->careful && p->a.faces > 3 * wanted ? wanted : 0;
     Arena arena = {0};
     lay_out(&arena, p, s);
     if (arena.used > SIZE_MAX || !(arena.base = aligned_alloc(64, arena.used)))

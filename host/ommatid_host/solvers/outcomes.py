@@ -41,7 +41,8 @@ _FAILURES = {
     pfp.TOO_MANY_PIVOTS: (SolverError, "the pursuit did not end: A is too ill-conditioned"),
     pfp.ILL_CONDITIONED: (
         SolverError,
-        "no answer could be verified: A is too ill-conditioned, or the scales are too extreme",
+        "no answer could be verified: A is nearly singular, or the scales are too extreme. "
+        "A small epsilon may help",
     ),
     pfp.BAD_MEASUREMENT: (SolverError, "y holds NaN or infinity, or is too large beside A"),
     pfp.BAD_WEIGHT: (SolverError, "each weight must be 0, from 1e-50 to 1e50, or infinite"),

@@ -113,7 +113,7 @@ class SIM:
     def _pose(
         self, ys: Sequence[ArrayLike | None], weights: ArrayLike | None, epsilon: float
     ) -> tuple[System, np.ndarray, np.ndarray, np.ndarray]:
-        """The system, its y and weights, and for each unknown the row of the parts that it is in."""
+        """The system, its y and weights, and the row of the parts that each unknown is in."""
         cameras, width = self._shape[0] - 1, self._shape[1]
         if len(ys) != cameras:
             raise SolverError(f"expected a y or None for each of {cameras} cameras, not {len(ys)}")
