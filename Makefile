@@ -3,7 +3,7 @@ BIN := .venv/bin
 C_FILES := $(wildcard native/src/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!/.*(ba|/| )sh$$' --exclude-dir=__pycache__ .ci board)
 
-.PHONY: bench-endurance soak packages image test-arm test-image setup demo test lint bench
+.PHONY: bench-endurance soak packages image test-arm test-aarch64 test-armv7 test-image setup demo test lint bench
 
 setup: .venv/built
 
@@ -39,7 +39,10 @@ packages image: setup
 	$(BIN)/python -m toolchain $@
 
 test-arm: setup
-	$(BIN)/pytest -m arm tests/toolchain
+	$(MAKE) --jobs=2 --output-sync test-aarch64 test-armv7
+
+test-aarch64 test-armv7: test-%: setup
+	$(BIN)/pytest -m arm -k $* tests/toolchain/test_arm.py
 
 bench-endurance: setup
 	$(BIN)/python -m benchmarks.support.endurance
@@ -48,4 +51,4 @@ soak: setup
 	$(BIN)/python -m tests.soak
 
 test-image: setup
-	$(BIN)/pytest -m image tests/toolchain
+	$(BIN)/pytest --cache-clear -m image tests/toolchain/test_image.py

@@ -11,7 +11,9 @@ from ommatid_node.errors import OmmatidError
 from toolchain.machine import cached, require, run
 
 SUITE = "bookworm"
-_UNWANTED = ["dev", "usr/share/man", "usr/share/locale", "var/cache/apt", "var/lib/apt/lists"]
+# Under qemu-user, these would hide the real ones.
+_MOUNT_POINTS = ["dev", "proc", "sys"]
+_UNWANTED = ["usr/share/man", "usr/share/locale", "var/cache/apt", "var/lib/apt/lists"]
 
 
 def tree(name: str, architecture: str, packages: Sequence[str]) -> Path:
@@ -31,8 +33,7 @@ def tree(name: str, architecture: str, packages: Sequence[str]) -> Path:
             *_sources(),
         )
         _record_as_installed(root)
-        # Under qemu-user, a dev/ here would hide the real one.
-        for folder in _UNWANTED:
+        for folder in _MOUNT_POINTS + _UNWANTED:
             shutil.rmtree(root / folder, ignore_errors=True)
         (root / "etc/apt/sources.list").unlink()
         _make_links_relative(root)

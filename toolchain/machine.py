@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ommatid_node.errors import OmmatidError
@@ -35,25 +36,24 @@ def require(*packages: str) -> None:
     """Install the Debian packages that are missing, or say how to."""
     if sys.version_info[:2] != (3, 11) or not shutil.which("dpkg-query"):
         raise OmmatidError("cross-building needs Debian 12 and its Python, 3.11")
-    states = run("dpkg-query", "--show", "--showformat=${Package}=${db:Status-Status}\n").split()
-    missing = [package for package in packages if f"{package}=installed" not in states]
-    if not missing:
-        return
-    install = ["apt-get", "install", "--yes", "--no-install-recommends", *missing]
-    if os.geteuid():
-        raise OmmatidError(f"build packages are missing; run: sudo {' '.join(install)}")
-    print(f"Installing {', '.join(missing)}", file=sys.stderr)
-    run("apt-get", "update")
-    run(*install, DEBIAN_FRONTEND="noninteractive")
+    with _locked("apt"):
+        states = run("dpkg-query", "--show", "--showformat=${Package}=${db:Status-Status} ").split()
+        missing = [package for package in packages if f"{package}=installed" not in states]
+        if not missing:
+            return
+        install = ["apt-get", "install", "--yes", "--no-install-recommends", *missing]
+        if os.geteuid():
+            raise OmmatidError(f"build packages are missing; run: sudo {' '.join(install)}")
+        print(f"Installing {', '.join(missing)}", file=sys.stderr)
+        run("apt-get", "update")
+        run(*install, DEBIAN_FRONTEND="noninteractive")
 
 
 def cached(name: str, inputs: object, build: Callable[[Path], object]) -> Path:
     """Return the folder that `build` fills, building it only when `inputs` have changed."""
     folder = CACHE / f"{name}@{hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]}"
     finished = folder.with_suffix(".finished")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(name):
         if not (finished.exists() and folder.exists()):
             print(f"Building {name}", file=sys.stderr)
             finished.unlink(missing_ok=True)
@@ -77,3 +77,12 @@ def fingerprint(*paths: Path) -> str:
             if file.is_file() and file.suffix not in (".pyc", ".so"):
                 digest.update(str(file.relative_to(path.parent)).encode() + file.read_bytes())
     return digest.hexdigest()
+
+
+@contextmanager
+def _locked(name: str) -> Iterator[None]:
+    """Builds for the two targets, and from several clones, may run at once."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

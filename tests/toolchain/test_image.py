@@ -244,7 +244,9 @@ def test_the_package_installs_runs_and_goes(folder, card, findings, target):
                 host.look()
             memory = node_memory(guest)
             state = guest.ssh("systemctl show -p User,ActiveState,UnitFileState ommatid-node")
-            assert {"User=ommatid", "ActiveState=active", "UnitFileState=enabled"} == {*state.split()}
+            assert {"User=ommatid", "ActiveState=active", "UnitFileState=enabled"} == {
+                *state.split()
+            }
             guest.ssh("dpkg --purge ommatid-node")
             assert guest.ssh("busybox find /etc/default /usr/lib /var/lib -name 'ommatid_*'") == ""
             assert guest.ssh("systemctl list-units --no-legend ommatid-node.service") == ""
