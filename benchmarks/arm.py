@@ -73,7 +73,8 @@ def _instruction_section(model: Path, images: list[Path]) -> str:
             f"The mean of {len(images)} views, counted by a QEMU plugin, Python's own included. "
             "Instructions are not cycles: real boards have not been timed. SIFT describes 841 "
             "upright patches of 16 px on a 128×128 grey image, with each target's own OpenCV. "
-            "Debian's armv7 build of OpenCV does not assume NEON.",
+            "Debian's armv7 OpenCV does not assume NEON. The build without NEON is the same "
+            "source, whose vector types GCC then takes apart; C written for it could do better.",
             table(["", *TARGETS], totals),
             "Where they go, down to 5,000:",
             table(["Function", *TARGETS], parts),
@@ -92,7 +93,7 @@ def main() -> None:
             "arm",
             "The node on emulated ARM",
             "Everything here ran under qemu-user, as a Cortex-A53 and a Cortex-A7. The model has "
-            "the default recipe and ten views of each COIL-100 object, and the views are test views.",
+            "the default recipe and ten views of each COIL-100 object. The views are others.",
             _identity_section(model, images),
             _instruction_section(model, images[:COUNTED]),
         )

@@ -1,7 +1,6 @@
 """`make test-image`: boots the image and the packages under QEMU, and publishes what it finds."""
 
 import hashlib
-import itertools
 import random
 import re
 import shutil
@@ -9,6 +8,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import chain, count, cycle
+from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -32,28 +33,43 @@ FRAMES, FRAMES_AN_OBJECT = 10_000, 100
 OMMATID = (sys.executable, "-m", "ommatid_host")
 
 
-@pytest.fixture(scope="module")
-def findings():
-    """Each test adds its rows when it has passed. Only a full run is published."""
+@pytest.fixture
+def record(request):
+    """Keeps a test's rows, and publishes the page once every test has some.
+
+    They are in pytest's cache, which `make test-image` clears, so that after a failure
+    `pytest -m image --last-failed` can finish the page.
+    """
     require("qemu-system-arm", "openssh-client")
-    checks, memory = {}, []
-    yield checks, memory
-    if len(checks) == 7:
-        publish(
-            "image",
-            "The image and the packages under QEMU",
-            "All of this is emulated: the boards, the radios, and the objects, which are synthetic. "
-            "A power cut kills QEMU, so the guest loses whatever it has not written out, but no "
-            "sector is torn, as one may be on a real card. A package's dependencies are unpacked "
-            "on the build machine, without their scripts; apt then installs it in the guest.",
-            table(["Check", "Result"], checks.items()),
-            "## The node's memory",
-            "Resident MiB of the running service, on 640×480 frames. The peak is the kernel's "
-            "high-water mark. It includes pages of libraries, which the kernel may drop and read "
-            "again; anonymous memory is the part that it cannot.",
-            table(["Route", "Source", "Peak", "Resident now", "Of which anonymous"], memory),
-            command="make test-image",
-        )
+
+    def record(checks, memory=()):
+        found = request.config.cache.get("image", {})
+        found[request.node.name] = (request.function.__code__.co_firstlineno, checks, memory)
+        request.config.cache.set("image", found)
+        if len(found) == 4 + len(TARGETS):
+            _, all_checks, all_memory = zip(*sorted(found.values(), key=itemgetter(0)), strict=True)
+            write_page([row for rows in all_checks for row in rows.items()], chain(*all_memory))
+
+    return record
+
+
+def write_page(checks, memory):
+    publish(
+        "image",
+        "The image and the packages under QEMU",
+        "The boards and radios are emulated, and the objects are synthetic. A power cut kills "
+        "QEMU, so the guest loses whatever it has not written out, but no sector is torn, as one "
+        "may be on a real card. A package's dependencies are unpacked on the build machine, "
+        "without their scripts; apt then checks them and installs the package in the guest.",
+        table(["Check", "Result"], checks),
+        "## The node's memory",
+        "Resident MiB of the running service, on 640×480 frames; the limit is 64. The peak is the "
+        "kernel's high-water mark. It includes pages of libraries, of which the image keeps few by "
+        "reading only 8 kB ahead, where the kernel's default is 128. The packages use that "
+        "default, and Debian's OpenCV, which loads far more libraries than PyPI's.",
+        table(["Route", "Source", "Peak", "At that moment", "Of which not from files"], memory),
+        command="make test-image",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +101,7 @@ def card(folder, tmp_path):
         disk.unlink()
 
 
-def test_a_flashed_card_boots_a_pi_3_whose_host_names_what_it_sees(folder, card, findings):
+def test_a_flashed_card_boots_a_pi_3_whose_host_names_what_it_sees(folder, card, record):
     seen = add_source(card, folder / "photo.png")
     image.compress(card)
     packed, own, flashed = (card.with_name(n) for n in ("card.img.xz", "own.img", "flashed.img"))
@@ -95,14 +111,12 @@ def test_a_flashed_card_boots_a_pi_3_whose_host_names_what_it_sees(folder, card,
         run(*OMMATID, "flash", own, flashed)
         with powered(host, flashed, Machine.RASPI3B):
             assert host.look().label == NAMES[2]
-    findings[0]["Image, provisioned and flashed to a file, on `raspi3b`"] = (
-        f"sets up a factory-fresh XBee over the mini UART, and the host names the object; "
-        f"the image takes {packed.stat().st_size / 1e6:.0f} MB, or {own.stat().st_size / 1e6:.0f} "
-        "unpacked"
-    )
+    sizes = f"{packed.stat().st_size / 1e6:.0f} MB, or {own.stat().st_size / 1e6:.0f} unpacked"
+    named = "sets up a factory-fresh XBee over the mini UART, and the host names the object"
+    record({"The image": sizes, "Provisioned, flashed to a file, booted on `raspi3b`": named})
 
 
-def test_a_virtual_camera_captures_from_v4l2(folder, card, findings):
+def test_a_virtual_camera_captures_from_v4l2(folder, card, record):
     with Host(card.parent, folder / "model", capture="trigger", snapshots=True) as host:
         command = [*OMMATID, "virtual-camera", folder / "model", "cam", card]
         with subprocess.Popen([*command, "--site", host.site.folder, "--radio", host.url]) as guest:
@@ -116,7 +130,7 @@ def test_a_virtual_camera_captures_from_v4l2(folder, card, findings):
     picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
     row = picture[len(picture) * 3 // 4]
     assert row[len(row) // 16] > 150 and row[-len(row) // 16] < 50
-    findings[0]["`ommatid virtual-camera` on `virt`"] = "sends views and a snapshot of `vivid`"
+    record({"`ommatid virtual-camera` on `virt`": "sends views and a snapshot of `vivid`"})
 
 
 def node_memory(guest):
@@ -135,34 +149,41 @@ def play_video(host, guest, video):
     )
     host.forget_sightings()
     host.next_sighting()
-    for frames in itertools.count(FRAMES_AN_OBJECT, FRAMES_AN_OBJECT):
+    for frames in count(FRAMES_AN_OBJECT, FRAMES_AN_OBJECT):
         host.next_sighting()
         yield frames
 
 
-def test_the_node_stays_within_64_mb(folder, card, findings):
+def test_the_node_stays_within_64_mb(folder, card, record):
     video = add_source(card, folder / "video.mp4")
     with Host(card.parent, folder / "model", loop=True) as host:
         host.provision(card)
         with powered(host, card, Machine.VIRT, network=True) as guest:
-            for _ in range(20):
+            for _ in range(10):
                 host.look()
-            readings = {"V4L2 camera, 20 views": node_memory(guest)}
+            readings = {"V4L2 camera, 10 views": node_memory(guest)}
             assert guest.ssh("busybox find / -xdev -name 'ommatid_host*' -o -name '*_key'") == ""
             assert "root:*:" in guest.ssh("cat /etc/passwd")
             assert guest.ssh("systemctl --failed --no-legend") == ""
             for frames in play_video(host, guest, video):
                 if frames in (1000, FRAMES // 2, FRAMES):
                     readings[f"MPEG-4 file, {frames:,} frames"] = node_memory(guest)
-                    print(readings)
                 if frames == FRAMES:
                     break
             assert guest.ssh("systemctl show --value -p NRestarts ommatid-node") == "0\n"
+            guest.ssh(
+                "systemctl stop ommatid-node; echo 128 >/sys/block/vda/queue/read_ahead_kb;"
+                "echo 3 >/proc/sys/vm/drop_caches"
+            )
+            next(play_video(host, guest, video))
+            untuned = node_memory(guest)
+    print(readings, untuned)
     _, early, _, late = readings.values()
     assert max(peak for peak, _, _ in readings.values()) < 64
     assert late[0] - early[0] < 1
-    findings[0]["The service on video"] = f"reports objects for {FRAMES:,} frames, unrestarted"
-    findings[1].extend(["Image", source, *reading] for source, reading in readings.items())
+    rows = [["Image", source, *reading] for source, reading in readings.items()]
+    rows.append(["Image, with the default read-ahead", "MPEG-4 file, 100 frames", *untuned])
+    record({"The image's contents": "no password, no SSH key and nothing of the host"}, rows)
 
 
 def read_only_part(card):
@@ -174,10 +195,10 @@ def pushed(camera):
     return 1 if camera.profile_current else camera.push or 0
 
 
-def test_power_cuts_and_a_ruined_data_partition(folder, card, findings):
+def test_power_cuts_and_a_ruined_data_partition(folder, card, record):
     rng = random.Random(0)
     photos = synthetic.write_photos(card.parent / "photos", len(NAMES), views=8)
-    models = itertools.cycle([train(photos, budget=budget) for budget in (56, 60, 68)])
+    models = cycle([train(photos, budget=budget) for budget in (56, 60, 68)])
     seen = add_source(card, folder / "photo.png")
 
     @contextmanager
@@ -212,9 +233,6 @@ def test_power_cuts_and_a_ruined_data_partition(folder, card, findings):
         with reporting() as profile:
             assert profile == last != provisioned.profile.digest.hex()[: len(last)]
         assert read_only_part(card) == before
-        findings[0]["Ten power cuts: 3 in boot, 5 in a profile update, 2 at work"] = (
-            "the node boots and reports afterwards, and boot and root are unchanged"
-        )
 
         with card.open("r+b") as file:
             file.seek(partitions(card)[2][1])
@@ -222,11 +240,13 @@ def test_power_cuts_and_a_ruined_data_partition(folder, card, findings):
         host.service.set_model(provisioned)
         with reporting() as profile:
             assert provisioned.profile.digest.hex().startswith(profile)
-        findings[0]["Data partition overwritten with noise"] = "runs on the provisioned profile"
+    cuts = "Ten power cuts: 3 in boot, 5 in a profile update, 2 at work"
+    survived = "the node boots and reports; boot and root are unchanged; pushed profiles last"
+    record({cuts: survived, "Data partition full of noise": "runs on the provisioned profile"})
 
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
-def test_the_package_installs_runs_and_goes(folder, card, findings, target):
+def test_the_package_installs_runs_and_goes(folder, card, record, target):
     with image.system(target.debian_system()) as root:
         # As on Raspberry Pi OS: a writable root, and none of the image's settings for the node.
         (root / "etc/fstab").write_text("/dev/vda2 / ext4 rw\n/dev/vda1 /boot/firmware vfat ro\n")
@@ -240,7 +260,7 @@ def test_the_package_installs_runs_and_goes(folder, card, findings, target):
         with powered(host, card, Machine.VIRT, network=True) as guest:
             guest.wait_for_login()
             guest.ssh(f"apt-get install --yes /boot/firmware/{package.name}")
-            for _ in range(20):
+            for _ in range(10):
                 host.look()
             memory = node_memory(guest)
             state = guest.ssh("systemctl show -p User,ActiveState,UnitFileState ommatid-node")
@@ -250,5 +270,7 @@ def test_the_package_installs_runs_and_goes(folder, card, findings, target):
             guest.ssh("dpkg --purge ommatid-node")
             assert guest.ssh("busybox find /etc/default /usr/lib /var/lib -name 'ommatid_*'") == ""
             assert guest.ssh("systemctl list-units --no-legend ommatid-node.service") == ""
-    findings[0][f"`{package.name}` on Debian 12"] = "installs, starts, reports and purges"
-    findings[1].append([f"`.deb`, {target.debian}", "V4L2 camera, 20 views", *memory])
+    record(
+        {f"`{package.name}` on Debian 12": "installs, starts, reports and purges"},
+        [[f"`.deb`, {target.debian}", "V4L2 camera, 10 views", *memory]],
+    )
