@@ -81,7 +81,7 @@ def score(model: Model, test: dict[str, list[Path]], seen: dict, rng) -> list[st
 def main(folder: Path) -> None:
     rng = np.random.default_rng(0)
     split = protocols.coil(0)
-    shuffled = {name: list(rng.permutation(paths)) for name, paths in split.test.items()}
+    shuffled = protocols.sample(split.test, TEST_VIEWS + TAUGHT_VIEWS, rng)
     test = {name: paths[:TEST_VIEWS] for name, paths in shuffled.items()}
     few = {name: test[name] for name in rng.choice(list(test), 20, replace=False).tolist()}
     lessons = {name: shuffled[name][-TAUGHT_VIEWS:] for name in few}

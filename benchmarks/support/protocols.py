@@ -1,5 +1,6 @@
 """How the image sets are split, and how test views are made harder."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,9 +8,14 @@ import cv2
 import numpy as np
 
 from benchmarks.support.report import data_folder
+from ommatid_host.evaluation import Score, try_budget
 from ommatid_host.evaluation import triples as triples
+from ommatid_host.model import Model
 from ommatid_host.photos import find_photos, load_image
+from ommatid_host.recognizer import Recognizer
 from ommatid_host.synthetic import place
+from ommatid_node.encoder import Encoder
+from ommatid_node.foreground import cut_out
 
 FRAME = (640, 480)
 
@@ -32,6 +38,24 @@ def coil(seed: int, train_views: int = 10) -> Split:
 
 def cartons() -> Split:
     return Split(*(find_photos(data_folder() / "grocery" / part) for part in Split._fields))
+
+
+def sample(
+    photos: dict[str, list[Path]], count: int, rng: np.random.Generator
+) -> dict[str, list[Path]]:
+    """At most `count` photos of each object, in random order."""
+    return {name: list(rng.permutation(paths)[:count]) for name, paths in photos.items()}
+
+
+def score(
+    model: Model, photos: dict[str, list[Path]], change: Callable[[np.ndarray], np.ndarray]
+) -> Score:
+    """Score a model at its own budget, on photos that pass through `change` first."""
+    encoder = Encoder(model.profile, 1)
+    labels = [name for name, paths in photos.items() for _ in paths]
+    pictures = (change(load_image(path)) for paths in photos.values() for path in paths)
+    ranked = [encoder.encode(cut_out(picture)).ranked for picture in pictures]
+    return try_budget(Recognizer(model), ranked, labels, model.profile.budget)[0]
 
 
 def _warped(picture: np.ndarray, angle: float, scale: float, shift: np.ndarray) -> np.ndarray:

@@ -88,7 +88,7 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
     ]
     budgets = sorted({max(MIN_BUDGET, model.profile.budget * n // 8) for n in (2, 3, 4, 6, 8)})
     trials = [
-        _try_budget(recognizer, ranked, labels, budget)
+        try_budget(recognizer, ranked, labels, budget)
         for budget in track(budgets, "Recognising", console=console, disable=quiet)
     ]
     counts = Counter(labels)
@@ -102,9 +102,10 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
     return Evaluation([score for score, _ in trials], tested, confusions)
 
 
-def _try_budget(
+def try_budget(
     recognizer: Recognizer, ranked: list[np.ndarray], labels: list[str], budget: int
 ) -> tuple[Score, list[Answer]]:
+    """Send each view's ranked words within `budget`. Also return the answer to each alone."""
     projector = Projector(recognizer.model.profile, 1)
     sent, payloads = zip(*(projector.pack(words, budget) for words in ranked), strict=True)
     answers = recognizer.recognize_many([[Received(1, (payload,))] for payload in payloads])
