@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from scipy.sparse import csr_array
 
+from ommatid_host.intersection import BRANCHES, intersection_features
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -21,4 +23,13 @@ class Recipe:
 RECIPES = {
     "default": Recipe(budget=64, branches=16, depth=3, selects_words=True, copies=5, turn=18),
     "keypoints": Recipe(budget=64, branches=16, depth=3, selects_words=True, copies=5, turn=180),
+    "paper": Recipe(
+        budget=512,
+        branches=BRANCHES,
+        depth=3,
+        selects_words=False,
+        copies=0,
+        turn=0,
+        features=intersection_features,
+    ),
 }

@@ -49,10 +49,21 @@ class Equations:
         return belief
 
     def pursue(self, costs: np.ndarray) -> np.ndarray:
-        """Return the x of least cost, or zeros if polytope faces pursuit finds none in time."""
+        """Return the x of least cost, or zeros if polytope faces pursuit finds none in time.
+
+        No word is sent twice, so any that PFP puts above 1 is held at 1, and the rest solved again.
+        """
         # Every x has the same sum, so a constant changes nothing. PFP needs positive costs.
-        costs = costs + (1 - costs.min())
-        return pursue_counts(self.rows, self._ones, self.y, costs, 100 + 16 * self.total)[0]
+        costs, y = costs + (1 - costs.min()), self.y
+        for _ in range(3):
+            x = pursue_counts(self.rows, self._ones, y, costs, 100 + 16 * self.total)[0]
+            if x.max() < 1.001:
+                break
+            over = x >= 1.001
+            costs[over] = np.inf
+            y = y - np.bincount(self._entries[over].ravel(), minlength=len(y))
+        x[costs == np.inf] = 1
+        return x
 
     def exact_words(self, x: np.ndarray) -> np.ndarray | None:
         """Return the words of x, if the camera would have sent these very bytes for them."""

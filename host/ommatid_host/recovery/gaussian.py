@@ -64,7 +64,7 @@ class GaussianDecoder:
         self._jointly = lru_cache(maxsize=4)(lambda *all: SIM([_columns(one).T for one in all]))
 
     def recover(self, views: Sequence[tuple[GaussianCode, Sequence[bytes]]]) -> list[Recovered]:
-        """Try each view alone, which is cheaper; then all of them by the sparse innovation model."""
+        """Try each view alone, which is cheaper, and then all by the sparse innovation model."""
         measured = [_View(*view) for view in views]
         results = [view.settle(self._solve([view])[0]) for view in measured]
         if all(result.exact for result in results) or not 1 < len(views) <= MAX_CAMERAS:

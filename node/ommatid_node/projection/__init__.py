@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ommatid_native.projection import MAX_VOCABULARY
 from ommatid_node.errors import OmmatidError
 from ommatid_node.projection.counting import CountingCode, words_within
 from ommatid_node.projection.gaussian import GaussianCode
@@ -21,6 +22,8 @@ def code_for(profile: ProjectionSettings, slot: int) -> CountingCode | GaussianC
     """Return what writes and reads the payloads of the camera in `slot`."""
     if slot not in SLOTS:
         raise OmmatidError(f"a camera's slot is {SLOTS[0]} to {SLOTS[-1]}, not {slot}")
+    if profile.word_count > MAX_VOCABULARY:
+        raise OmmatidError(f"a profile has up to {MAX_VOCABULARY} words, not {profile.word_count}")
     return (GaussianCode if profile.recipe == "paper" else CountingCode)(profile, slot)
 
 

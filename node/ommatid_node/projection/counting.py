@@ -19,7 +19,7 @@ from ommatid_native.projection import (
     CountingKernel,
 )
 from ommatid_node.errors import PayloadError
-from ommatid_node.projection.payload import TAG_SIZE, ProjectionSettings, random_integers
+from ommatid_node.projection.payload import SLOTS, TAG_SIZE, ProjectionSettings, random_integers
 
 _SEAL_BITS = ROUND_BITS + CHECK_BITS
 
@@ -79,9 +79,9 @@ def _shifts(word_count: int, rows: int) -> np.ndarray:
     return shifts.astype(np.uint16)
 
 
-@cache
-def _checks(word_count: int) -> np.ndarray:
-    return random_integers(word_count, "checks").astype(np.uint16)
+@lru_cache(maxsize=8)
+def _checks(word_count: int, seed: int) -> np.ndarray:
+    return random_integers(word_count, "checks", seed).astype(np.uint16)
 
 
 class Counts(NamedTuple):
@@ -117,7 +117,7 @@ class CountingCode:
 
     def _make_kernel(self, round: int, count: int) -> CountingKernel:
         rows = _rows_for(self._word_count, count)
-        shifts, checks = _shifts(self._word_count, rows), _checks(self._word_count)
+        shifts, checks = _shifts(self._word_count, rows), _checks(self._word_count, self._seed)
         return CountingKernel(rows, self._shuffle(round)[1], shifts, checks)
 
     def pack(self, ranked: np.ndarray, budget: int, round: int) -> tuple[np.ndarray, bytes]:
@@ -127,8 +127,8 @@ class CountingCode:
     def write(self, words: np.ndarray, size: int, round: int = 0) -> bytes:
         """Return `size` bytes of measurements of all `words`, whether or not that is enough."""
         head = self._tag + _count_bytes(len(words))
-        # Read under another slot, the same positions come back, and so the check must fail.
-        seal = round << CHECK_BITS | self._slot
+        # Under another slot or round the same positions come back, and only this fails the check.
+        seal = round << CHECK_BITS | round * len(SLOTS) + self._slot
         return head + self._kernel(round, len(words)).pack(words, seal, size - len(head))
 
     def check(self, payload: bytes) -> tuple[int, bytes]:
