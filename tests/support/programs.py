@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, optimize, signal, sparse
 
 from ommatid_host import PFP, SIM, InfeasibleError
 
 
-def _counting(rng, rows, columns):
+def counting_matrix(rng, rows, columns):
     matrix, band = np.zeros((rows, columns)), rows // 4
     matrix[rng.integers(0, band, (columns, 4)) + band * np.arange(4), np.c_[:columns]] = 1
     return matrix
@@ -20,23 +20,34 @@ def _repeated(rng, rows, columns):
     return rng.normal(size=(rows, columns))[:, picks] * rng.choice([1, 1, 2, -1, 0], columns)
 
 
-def _blurred(rng, rows, columns):
-    offsets = np.c_[:rows] - np.linspace(0, rows - 1, columns)
-    return np.exp(-(offsets**2) / 2)
+def _coherent(rng, rows, columns):
+    """Neighbouring columns have a correlation of 0.95."""
+    return signal.lfilter([1], [1, -0.95], rng.normal(size=(rows, columns)))
+
+
+def _bumps(rng, rows, columns):
+    """A blur on a grid finer than its samples. Its bases reach condition numbers of 1e12."""
+    return np.exp(-((np.c_[:rows] - np.linspace(0, rows - 1, columns)) ** 2) / 2)
 
 
 KINDS = {
     "Gaussian": lambda rng, m, n: rng.normal(size=(m, n)),
     "uniform on [0, 1]": lambda rng, m, n: rng.random((m, n)),
     "±1": lambda rng, m, n: rng.choice([-1.0, 1.0], (m, n)),
-    "counting": _counting,
+    "counting": counting_matrix,
     "sparse": lambda rng, m, n: rng.normal(size=(m, n)) * (rng.random((m, n)) < 0.04),
     "repeated and zero columns": _repeated,
     "low rank": lambda rng, m, n: rng.normal(size=(m, m // 2)) @ rng.normal(size=(m // 2, n)),
-    "overlapping bumps": _blurred,
+    "coherent": _coherent,
     "uneven columns": lambda rng, m, n: rng.normal(size=(m, n)) * 10 ** rng.uniform(-2, 2, n),
     "tall": lambda rng, m, n: rng.normal(size=(m, m // 2)),
 }
+
+
+def sparse_rows(rng, count, columns, nonzeros):
+    """Nonnegative signals, a row each."""
+    shape = count, columns
+    return rng.uniform(0.1, 1, shape) * (rng.random(shape).argsort() < nonzeros)
 
 
 def stacked(blocks):
@@ -54,13 +65,14 @@ class Program:
     signed: bool
 
     @classmethod
-    def from_seed(cls, seed, max_rows=60):
+    def from_seed(cls, seed, max_rows=60, nearly_singular=False):
         rng = np.random.default_rng(seed)
-        kind = list(KINDS)[seed % len(KINDS)]
+        kind, draw = list(KINDS.items())[seed % len(KINDS)]
+        kind, draw = ("nearly singular", _bumps) if nearly_singular else (kind, draw)
         cameras = rng.choice([1, 2, 3, 5], p=[0.82, 0.06, 0.06, 0.06])
         rows = int(np.exp(rng.uniform(np.log(8), np.log(max(9, max_rows / cameras)))))
         columns = int(rows * rng.uniform(1.2, 8))
-        blocks = [KINDS[kind](rng, rows, columns) for _ in range(cameras)]
+        blocks = [draw(rng, rows, columns) for _ in range(cameras)]
         matrix = stacked(blocks) if cameras > 1 else blocks[0]
         count, signed = matrix.shape[1], rng.random() < 0.3
         x = np.zeros(count)

@@ -10,6 +10,7 @@ from ommatid_host.cli import (
     evaluate,
     objects,
     recognize,
+    reproduce,
     serve,
     simulate,
 )
@@ -24,6 +25,7 @@ app.add_typer(demo.app)
 app.add_typer(objects.app)
 app.add_typer(recognize.app)
 app.add_typer(evaluate.app)
+app.add_typer(reproduce.app)
 app.add_typer(camera.app, name="camera")
 app.add_typer(channel.app)
 app.add_typer(simulate.app)

@@ -50,6 +50,19 @@ def _inverse_power(sizes: np.ndarray) -> np.ndarray:
     return np.ldexp(1.0, np.clip(-np.frexp(sizes)[1], -1000, 1000))
 
 
+def _geometric_scales(sizes: Any) -> np.ndarray:
+    """Row scales that, with some column scales, bring the nonzeros' logarithms closest to 0."""
+    entries = sparse.coo_array(sizes)
+    logs, pattern = entries.copy(), entries.copy()
+    logs.data, pattern.data = np.log2(entries.data), np.ones(entries.nnz)
+    row_logs, row_counts = logs.sum(axis=1), np.maximum(pattern.sum(axis=1), 1)
+    column_logs, column_counts = logs.sum(axis=0), np.maximum(pattern.sum(axis=0), 1)
+    rows = np.zeros(len(row_logs))
+    for _ in range(20):
+        rows = (row_logs - pattern @ ((column_logs - rows @ pattern) / column_counts)) / row_counts
+    return np.exp2(np.clip(-rows, -500, 500))
+
+
 def _row_scales(matrix: Any, balance: bool) -> np.ndarray:
     """Scales that bring A near 1. The pursuit minds neither A's nor a column's size in between."""
     sizes = abs(matrix)
@@ -58,12 +71,14 @@ def _row_scales(matrix: Any, balance: bool) -> np.ndarray:
     if columns.any() and not 1e-10 < columns.max() < 1e10:
         scales *= _inverse_power(columns.max())
     columns = columns * scales[0]
-    for _ in range(8 if balance else 0):
-        rows = _peaks(sizes * _inverse_power(columns), 1) * scales
-        if rows.max() <= UNEVEN * rows.min(where=rows > 0, initial=np.inf):
-            break
-        scales *= _inverse_power(rows)
+    rows = _peaks(sizes * _inverse_power(columns), 1)
+    if balance and rows.max() > UNEVEN * rows.min(where=rows > 0, initial=np.inf):
+        scales = _geometric_scales(sizes)
+        for _ in range(4):
+            columns = _peaks(sizes * scales[:, None], 0)
+            scales = _inverse_power(_peaks(sizes * _inverse_power(columns), 1))
         columns = _peaks(sizes * scales[:, None], 0)
+        scales, columns = scales * _inverse_power(columns.max()), columns / columns.max()
     if np.any((columns < 1e-70) & (_peaks(sizes, 0) > 0)):
         raise SolverError("the columns of A differ in size by a factor of more than 1e60")
     return scales

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,9 @@ class PFP:
     def __init__(self, A: Any, *, signed: bool = False) -> None:
         self._matrices, self._signed = Matrices([A]), bool(signed)
         self._exact = System(self._matrices, [0], self._signed, noisy=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), signed=self._signed), (self._matrices.originals[0],)
 
     @cached_property
     def _noisy(self) -> System:
@@ -75,6 +78,9 @@ class SIM:
         self._matrices, self._signed = Matrices(matrices), bool(signed)
         self._matrices.prepared(balance=True)
         self._shape = len(matrices) + 1, self._matrices.width
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), signed=self._signed), (self._matrices.originals,)
 
     def solve(
         self,
