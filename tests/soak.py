@@ -39,11 +39,11 @@ def main():
         f"`ommatid serve`, {CAMERAS} cameras and `ommatid channel` run as processes on ptys, with "
         f"{LOSS:.0%} frame loss and synthetic objects. The radios are emulated. The cameras start "
         "with no profile, and keep the one that the host sends.",
-        "Each round sends one to four SIGKILLs to processes chosen at random; one chosen twice is "
-        "killed again while it starts. They are restarted in random order, and an object is drawn "
-        "afresh. A restarted channel comes back with factory-fresh radios. The system has healed "
-        "when a new trigger brings every camera's view and the right name. Times run from the "
-        "last restart, and include that process's start-up.",
+        "Each round sends one to four SIGKILLs to processes chosen at random, each just after a "
+        "trigger. One chosen twice is killed again while it starts. They are restarted in random "
+        "order, and an object is drawn afresh. A restarted channel comes back with factory-fresh "
+        "radios. The system has healed when a new trigger brings every camera's view and the "
+        "right name. Times run from the last restart, and include that process's start-up.",
         f"**All {sum(map(len, healing.values()))} rounds, with {kills} kills, healed unaided.** "
         f"No process ended by itself, and {len(deployment.wrong)} answers were wrong.",
         table(["Killed", "Rounds", "Median", "Longest"], rows),

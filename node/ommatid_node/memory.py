@@ -6,22 +6,21 @@ import re
 import threading
 from pathlib import Path
 
-_UNCHANGED_FILE = re.compile(
-    rb"^((\w+)-(\w+) r-[x-]p) .* /.*\n(?:[A-Z].*\n)*?Anonymous: +0 kB", re.MULTILINE
+# A file's code, with no page that differs from the file. On ARM it includes the constant data.
+_UNCHANGED_CODE = re.compile(
+    rb"^(\w+)-(\w+) r-xp .* /.*\n(?:[A-Z].*\n)*?Anonymous: +0 kB", re.MULTILINE
 )
 
 
 def release_startup_pages() -> None:
-    """Unmap the library pages that importing touched. Those that are needed again come back.
-
-    They are a third of the node's size, and most are never read again.
-    """
-    smaps = Path("/proc/self/smaps")
-    if not smaps.exists() or threading.active_count() > 1:  # it might be loading a library
+    """Unmap the library code that importing touched. Pages that are needed again come back."""
+    process = Path("/proc/self")
+    if not process.exists() or threading.active_count() > 1:  # one might be loading a library
         return
+    mappings = (process / "smaps").read_bytes()
+    if not mappings.startswith((process / "maps").read_bytes().partition(b"\n")[0]):
+        return  # under qemu-user, these are the emulator's own addresses
     madvise = ctypes.CDLL(None).madvise
     madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
-    own = b"\n" + Path("/proc/self/maps").read_bytes()  # under qemu-user, smaps is the emulator's
-    for heading, start, end in _UNCHANGED_FILE.findall(smaps.read_bytes()):
-        if b"\n" + heading in own:
-            madvise(int(start, 16), int(end, 16) - int(start, 16), mmap.MADV_DONTNEED)
+    for start, end in _UNCHANGED_CODE.findall(mappings):
+        madvise(int(start, 16), int(end, 16) - int(start, 16), mmap.MADV_DONTNEED)

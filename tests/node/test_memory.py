@@ -18,5 +18,5 @@ def test_libraries_still_work_after_their_pages_are_released(monkeypatch):
     expected, before = cv2.blur(picture, (5, 5)), resident_library_kilobytes()
     release_startup_pages()
     if b"qemu" not in Path("/proc/self/smaps").read_bytes():
-        assert resident_library_kilobytes() < before / 2
+        assert resident_library_kilobytes() < before - 5000
     assert np.array_equal(cv2.blur(picture, (5, 5)), expected)

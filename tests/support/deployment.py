@@ -84,14 +84,20 @@ class Deployment:
             cv2.imwrite(str(self.folder / "next.png"), synthetic.photo(index, 10 + 120 * number))
             (self.folder / "next.png").replace(self.folder / f"{name}.png")
 
+    def trigger(self):
+        """Return the trigger's number, or -1 while the host is away."""
+        with suppress(OmmatidError, OSError, HTTPException):
+            reply = call(self.site.folder, "/api/trigger", {"station": _STATION}, timeout=10)
+            return json.loads(reply)["trigger"]
+        return -1
+
     def wait_until_named(self, timeout=120):
         """Trigger the station until all its cameras have part in a right answer."""
         deadline, asked = time.monotonic() + timeout, set()
+        self._sightings.read()  # a restarted host may use these triggers' numbers again
         while time.monotonic() < deadline:
             self._check()
-            with suppress(OmmatidError, OSError, HTTPException):  # the host is still starting
-                reply = call(self.site.folder, "/api/trigger", {"station": _STATION}, timeout=10)
-                asked.add(json.loads(reply)["trigger"])
+            asked.add(self.trigger())
             time.sleep(0.25)
             for line in self._sightings.readlines():
                 sighting = json.loads(line)
@@ -125,6 +131,8 @@ def disturb(deployment, victims, random):
             time.sleep(random.uniform(0, 3))
         else:
             down.append(name)
+        deployment.trigger()
+        time.sleep(random.uniform(0, 0.04))  # so that views are on their way
         deployment.kill(name)
         time.sleep(random.uniform(0, 0.5))
     deployment.show(random.randrange(len(OBJECTS)))
