@@ -12,15 +12,15 @@ from ommatid_native.keypoints import describe_keypoints
 POINTS, FRAMES, TEST_VIEWS = 500, 4, 20
 SPEED = f"""
 ## Speed
-Detection, direction and description of the {POINTS} strongest points in {FRAMES} photographs of shop
+Detection, direction and description of the {POINTS} strongest points in {FRAMES} photographs of
 shelves at 640×480, on one thread. The peers get a grey image for free, while SURF-lite starts from
 BGR and also describes colour. The peers run with their default settings.
 """
 ACCURACY = f"""
 ## Turned views
-`train --recipe keypoints` on ten upright views of each COIL-100 object, tested on {TEST_VIEWS} other
-views each, in one split. Each is turned in its own plane by a random angle from 0° to 360°. Answers
-come from the payloads alone.
+`train --recipe keypoints` on ten upright views of a COIL-100 object, tested on {TEST_VIEWS} other
+views each, in one split. Each is turned in its own plane by a random angle from 0° to 360°.
+Answers come from the payloads alone.
 """
 
 

@@ -33,7 +33,7 @@ def changes(frame: np.ndarray, reference: np.ndarray) -> np.ndarray:
     difference = _difference(frame, lit, spread // 5 + _NOISE)
     # A shadow is much like its surroundings, which the edge of a thing is not.
     sharp = shapes.strongest_channel(cv2.absdiff(difference, cv2.blur(difference, (5, 5))))
-    return _foreign(difference, 8) | cv2.threshold(sharp, 6, 255, cv2.THRESH_BINARY)[1]
+    return _foreign(difference, 8) | shapes.above(sharp, 6)
 
 
 def compare(frame: np.ndarray, ground: np.ndarray) -> Comparison:
@@ -63,7 +63,7 @@ def _compare_in_place(frame: np.ndarray, ground: np.ndarray) -> Comparison:
     )
     samples = np.sort(contrast[::8, ::8], axis=None)
     noise = int(samples[len(samples) // 3])
-    edges = cv2.threshold(contrast, 6 + 3 * noise, 255, cv2.THRESH_BINARY)[1]
+    edges = shapes.above(contrast, 6 + 3 * noise)
     parts = shapes.parts_of(shapes.silhouette(_foreign(difference, 8 + noise // 2), edges))
     return Comparison(ground, [part for part in parts if part.area >= SMALLEST_OBJECT * edges.size])
 
@@ -99,4 +99,4 @@ def _foreign(difference: np.ndarray, hue: int) -> np.ndarray:
         (128 - DOUBLING, 128 - hue, 128 - hue),
         (128 + DOUBLING * 3 // 4, 128 + hue, 128 + hue),
     )
-    return ~cv2.inRange(shapes.opponents(difference), low, high)
+    return shapes.outside(shapes.opponents(difference), low, high)

@@ -16,7 +16,7 @@ _PLAIN = 11  # the most contrast that a plain ground may have, in log units
 def cut_out(picture: np.ndarray) -> np.ndarray:
     """Crop to the object and return BGRA, or where no ground is plain, return the picture."""
     if picture.shape[2] == 4:
-        mask = cv2.threshold(cv2.extractChannel(picture, 3), 127, 255, cv2.THRESH_BINARY)[1]
+        mask = shapes.above(cv2.extractChannel(picture, 3), 127)
         if not cv2.countNonZero(mask):
             return np.zeros((*mask.shape, 3), np.uint8)
         colours = cv2.cvtColor(picture, cv2.COLOR_BGRA2BGR)
@@ -51,24 +51,20 @@ def _peeps_in(part: Part, mask: np.ndarray) -> bool:
     height, width = mask.shape
     if part.box.overlaps(Box(width // 3, height // 3, width // 3, height // 3)):
         return False
-    contact = np.count_nonzero(_rim(shapes.mask_of([part], mask.shape)))
+    contact = np.count_nonzero(shapes.rim(shapes.mask_of([part], mask.shape)))
     return bool(contact > 0.25 * cv2.arcLength(part.outline, True))
-
-
-def _rim(image: np.ndarray) -> np.ndarray:
-    return np.concatenate([image[1], image[-2], image[:, 1], image[:, -2]])
 
 
 def _against_black(small: np.ndarray) -> np.ndarray | None:
     """On an even, dark backdrop, all that is brighter is the object, and it may fill the frame."""
     blue, green, red = cv2.split(small)
     values = cv2.max(cv2.max(blue, green), red)
-    rim = np.bincount(_rim(values) >> 2, minlength=64).tolist()
+    rim = np.bincount(shapes.rim(values) >> 2, minlength=64).tolist()
     if sum(rim[:_DARK]) < 0.25 * sum(rim):
         return None
     tint = cv2.subtract(values, cv2.min(cv2.min(blue, green), red))
-    grey = cv2.threshold(tint, _TINT, 255, cv2.THRESH_BINARY_INV)[1]
-    counts = cv2.calcHist([values], [0], grey, [_DARK], [0, 4 * _DARK]).ravel().tolist()
+    tinted = shapes.above(tint, _TINT)
+    counts = cv2.calcHist([values], [0], ~tinted, [_DARK], [0, 4 * _DARK]).ravel().tolist()
     # The lowest values are padding, as around a photo that was turned, unless there are no others.
     peak, level = max((sum(counts[at - 1 : at + 2]) + counts[at], at) for at in range(3, _DARK))
     if peak < 0.05 * values.size:
@@ -76,31 +72,31 @@ def _against_black(small: np.ndarray) -> np.ndarray | None:
     even = sum(rim[:2]) + sum(rim[max(2, level - 2) : level + 3])
     if even < max(0.25 * sum(rim), 0.65 * sum(rim[:_DARK])):
         return None
-    bright = cv2.threshold(values, 5 * level + 12, 255, cv2.THRESH_BINARY)[1]
-    mask = bright | ~grey
-    return shapes.closed(mask) if np.count_nonzero(_rim(mask)) < 0.75 * sum(rim) else None
+    bright = shapes.above(values, 5 * level + 12)
+    mask = bright | tinted
+    return shapes.closed(mask) if np.count_nonzero(shapes.rim(mask)) < 0.75 * sum(rim) else None
 
 
 def _against_plain(small: np.ndarray) -> np.ndarray | None:
     """The rim shows the ground's colours and how rough it is."""
     logs = shapes.logarithm(small)
     contrast = shapes.contrast(logs)
-    rim = np.sort(_rim(contrast))
+    rim = np.sort(shapes.rim(contrast))
     roughness = int(rim[rim.size * 3 // 4])
     if roughness > _PLAIN:
         return None
     colours = shapes.opponents(logs)
-    samples = np.sort(_rim(colours), axis=0).astype(int)
+    samples = np.sort(shapes.rim(colours), axis=0).astype(int)
     low, high = samples[len(samples) // 8], samples[-len(samples) // 8]
     hue = 7 + roughness // 2
     low = low - np.array([DOUBLING * 5 // 4, hue, hue])
     high = high + np.array([DOUBLING * 3 // 4, hue, hue])
-    foreign = ~cv2.inRange(colours, tuple(low.tolist()), tuple(high.tolist()))
-    edges = cv2.threshold(contrast, 5 + roughness * 3 // 2, 255, cv2.THRESH_BINARY)[1]
-    if np.count_nonzero(_rim(edges | foreign)) > 0.15 * rim.size:
+    foreign = shapes.outside(colours, low.tolist(), high.tolist())
+    edges = shapes.above(contrast, 5 + roughness * 3 // 2)
+    if np.count_nonzero(shapes.rim(edges | foreign)) > 0.15 * rim.size:
         return None
     mask = shapes.silhouette(foreign, edges)
     # A ground that is plain only at the rim leaves many pieces, and edges that belong to none.
     areas = [part.area for part in shapes.parts_of(mask)] or [0]
-    stray = cv2.countNonZero(edges & ~cv2.dilate(mask, np.ones((5, 5), np.uint8)))
+    stray = cv2.countNonZero(cv2.subtract(edges, cv2.dilate(mask, np.ones((5, 5), np.uint8))))
     return None if stray > 0.01 * mask.size and areas[0] < 0.7 * (sum(areas) + stray / 2) else mask

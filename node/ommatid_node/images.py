@@ -137,7 +137,7 @@ def _from_deep(image: Image.Image, file: BinaryIO) -> Image.Image:
         white = max(65535, brightest)
     shallow = cv2.convertScaleAbs(deep, alpha=255 / float(white))
     if deep.shape[2] == 4:
-        shallow[..., 3] = deep[..., 3] >> 8
+        shallow[..., 3] = deep[..., 3] // 256
     return Image.fromarray(shallow)
 
 

@@ -12,7 +12,7 @@ def relit(reference: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """Return `reference` as it would look in the light of `frame`, whatever has come into it."""
     step = max(1, max(frame.shape[:2]) // _SAMPLES_ACROSS)
     before, after = (image[::step, ::step].astype(np.float32) for image in (reference, frame))
-    usable = (np.maximum(before, after) < _CLIPPED).all(axis=2)
+    usable: np.ndarray = np.maximum(before, after).max(axis=2) < _CLIPPED
     # A near object may cover most of the frame, but seldom most of its margin.
     margin = usable.copy()
     margin[3:-3, 3:-3] = False

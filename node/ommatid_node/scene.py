@@ -38,6 +38,13 @@ class Scene:
     The first frame is taken as empty. Where that was wrong, the object's leaving corrects it.
     """
 
+    _ground: np.ndarray  # the empty scene
+    _former: np.ndarray | None  # the ground before something became part of it
+    _known: np.ndarray  # a coarse frame with all that has been dealt with
+    _arrival: _Arrival | None
+    _examined: float
+    _unchanged_since: float
+
     def __init__(self) -> None:
         self._frame = np.zeros((0, 0, 3), np.uint8)
         self._glances: deque[_Glance] = deque()
@@ -86,11 +93,10 @@ class Scene:
 
     def _start(self, now: float) -> None:
         self._ground = shapes.reduced(self._frame, _FINE).copy()
-        self._former: np.ndarray | None = None  # the ground before something became part of it
-        self._known = shapes.reduced(self._ground, _COARSE)  # all that has been dealt with
+        self._former = self._arrival = None
+        self._known = shapes.reduced(self._ground, _COARSE)
         self._glances = deque([_Glance(now, self._known)])
         self._examined = self._unchanged_since = now
-        self._arrival: _Arrival | None = None
 
     def _current_mask(self) -> np.ndarray | None:
         if not self._glances:
@@ -173,9 +179,11 @@ def _hangs_on(part: Part, restless: list[Part]) -> bool:
 
 
 def _is_all_across(parts: list[Part], like: np.ndarray) -> bool:
-    """Whether things differ from one end of the frame to the other."""
-    _, _, width, height = cv2.boundingRect(shapes.mask_of(parts, like.shape))
-    return max(width, height) > 0.97 * max(like.shape)
+    """Whether things differ from end to end of the frame, and not as one long object would."""
+    mask = shapes.mask_of(parts, like.shape)
+    if min(mask.shape) < 3 or max(cv2.boundingRect(mask)[2:]) < 0.97 * max(mask.shape):
+        return False
+    return len(parts) > 3 or bool(shapes.rim(mask).mean() > 0.2 * 255)
 
 
 def _shade(image: np.ndarray) -> int:

@@ -86,12 +86,25 @@ def contrast(logs: np.ndarray) -> np.ndarray:
     return strongest_channel(cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, _SQUARE))
 
 
+def above(image: np.ndarray, level: int) -> np.ndarray:
+    return cv2.threshold(image, level, 255, cv2.THRESH_BINARY)[1]
+
+
+def outside(colours: np.ndarray, low: Sequence[int], high: Sequence[int]) -> np.ndarray:
+    return cv2.bitwise_not(cv2.inRange(colours, tuple(low), tuple(high)))
+
+
+def rim(image: np.ndarray) -> np.ndarray:
+    """The pixels around the border, one step in, since the outermost are often spoilt."""
+    return np.concatenate([image[1], image[-2], image[:, 1], image[:, -2]])
+
+
 def silhouette(foreign: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Join pixels of a colour that the ground lacks with all that sharp edges enclose."""
     foreign = cv2.morphologyEx(foreign, cv2.MORPH_OPEN, _SQUARE)
     # Edges lie a pixel to each side of an outline. Opening drops lone lines, such as a table's rim.
     enclosed = cv2.erode(filled(closed(edges | foreign)), _SQUARE)
-    return closed(cv2.morphologyEx(enclosed, cv2.MORPH_OPEN, _DISC) | foreign)
+    return closed(cv2.max(cv2.morphologyEx(enclosed, cv2.MORPH_OPEN, _DISC), foreign))
 
 
 def closed(mask: np.ndarray) -> np.ndarray:
@@ -136,4 +149,4 @@ def cropped(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
     cutout = cv2.cvtColor(picture[scaled_box(box, mask, picture).slices], cv2.COLOR_BGR2BGRA)
     alpha = _resized(mask[box.slices], cutout.shape[1::-1])
     # The high threshold trims the outermost pixels, which are partly ground.
-    return cv2.insertChannel(cv2.threshold(alpha, 208, 255, cv2.THRESH_BINARY)[1], cutout, 3)
+    return cv2.insertChannel(above(alpha, 208), cutout, 3)

@@ -259,3 +259,10 @@ def test_an_object_may_fill_the_frame(level):
     for index in (TEA, 12):
         [cutout] = camera.sees(standing(backdrop, index, (64, 64), 126))
         assert_shows(cutout, index, 126)
+
+
+def test_a_long_object_may_reach_across_the_frame():
+    frame = clutter().copy()
+    frame[200:290] = 30, 40, 220
+    [cutout] = Camera(clutter()).sees(frame)
+    assert cutout.shape == pytest.approx((90, 640, 4), abs=6)

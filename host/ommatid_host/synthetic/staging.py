@@ -30,7 +30,7 @@ def empty_scene(seed: int = 0) -> np.ndarray:
         rng.normal(1, 0.05, (70, 6)), (_WIDTH, _HEIGHT - table), interpolation=cv2.INTER_CUBIC
     )
     room[table:] = grain[..., None] * (88, 112, 138)
-    y, x = np.ogrid[-1 : 1 : _HEIGHT * 1j, -1 : 1 : _WIDTH * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : _HEIGHT * 1j, -1 : 1 : _WIDTH * 1j]
     vignette = 1 - 0.14 * (x * x + y * y)
     return (cv2.GaussianBlur(room, (0, 0), 1.5) * vignette[..., None]).astype(np.uint8)
 
@@ -48,7 +48,7 @@ def place(
     sprite = cv2.cvtColor(cutout, cv2.COLOR_RGBA2mRGBA)
     sprite = cv2.resize(sprite, (width, height), interpolation=method)
     margin = height // 4 if shadow else 0
-    sprite = cv2.copyMakeBorder(sprite, *[margin] * 4, cv2.BORDER_CONSTANT)
+    sprite = cv2.copyMakeBorder(sprite, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
     passing = 255 - cv2.extractChannel(sprite, 3)
     if shadow:
         blur = (height // 8 + 1,) * 2

@@ -5,6 +5,7 @@ import numpy as np
 
 from ommatid_native import keypoints
 from ommatid_node.extractors import Patches
+from ommatid_node.silhouette import above
 
 DIMENSIONS = keypoints.DIMENSIONS
 SIDE = 176
@@ -19,7 +20,7 @@ def working_image(cutout: np.ndarray) -> np.ndarray:
     centre, radius = ((width - 1) / 2, (height - 1) / 2), max(height, width) / 2
     scale = SIDE / 2 / radius
     if cutout.shape[2] == 4:
-        mask = cv2.threshold(cv2.extractChannel(cutout, 3), 127, 255, cv2.THRESH_BINARY)[1]
+        mask = above(cv2.extractChannel(cutout, 3), 127)
         outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if outlines:
             (x, y), radius = cv2.minEnclosingCircle(np.concatenate(outlines))
