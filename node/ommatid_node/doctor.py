@@ -13,7 +13,7 @@ from ommatid_node.links.port import board_model, resolve_port
 from ommatid_node.profile import load_profile
 from ommatid_node.sources import Source, open_source
 
-PATIENCE = 30.0  # seconds; enough to try the rates from 9600 up, and to outwait a stalled camera
+PATIENCE = 35.0  # seconds; enough to try the rates from 9600 up, and to outwait a stalled camera
 _ROOT = Path("/")
 
 Results = Iterator[Finding | str]  # a string says what works

@@ -101,6 +101,7 @@ class VideoFile(Source):
     def _start(self) -> None:
         # FFmpeg would take what comes before a colon in a relative name for a protocol.
         self._capture = open_capture(str(self._path.absolute()), cv2.CAP_FFMPEG)
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones record sideways
         self._stamp = math.inf
         self._grabbed = self._capture.grab()
         if not self._grabbed:

@@ -31,6 +31,7 @@ class LiveSource(Source):
         self._wanted = False
         self._newest: Frame | None = None
         self._stuck: list[threading.Thread] = []
+        self._give_up_at = math.inf
         self._start_thread()
 
     def read(self, timeout: float) -> Frame | None:
@@ -38,10 +39,9 @@ class LiveSource(Source):
             self._wanted = True
             self._changed.wait_for(lambda: self._newest or self.finished, timeout)
             frame, self._newest = self._newest, None
-            if time.monotonic() > self._last_progress + STALL and not self.finished:
-                self._replace_thread()
-                return None
             self._wanted = frame is None
+            if frame is None and not self.finished:
+                self._watch_for_hangs()
             return frame
 
     def close(self) -> None:
@@ -59,14 +59,19 @@ class LiveSource(Source):
         )
         self._thread.start()
 
-    def _replace_thread(self) -> None:
-        """A thread stuck in a driver cannot be stopped. If several are, only a restart helps."""
-        self._dismissed.set()
-        self._stuck = [thread for thread in (*self._stuck, self._thread) if thread.is_alive()]
-        if len(self._stuck) >= _MOST_STUCK_THREADS:
-            raise OmmatidError(f"the driver of camera {self._name} keeps hanging; restart the node")
-        self._report(Finding(Fault.CAMERA_NO_FRAMES, f"{self._name} has stalled"))
-        self._start_thread()
+    def _watch_for_hangs(self) -> None:
+        """Replace a thread that is stuck in a driver. It cannot be stopped, only left behind."""
+        now = time.monotonic()
+        if now > self._last_progress + STALL:
+            self._dismissed.set()
+            self._stuck.append(self._thread)
+            self._give_up_at = min(self._give_up_at, now + 3 * STALL)
+            self._report(Finding(Fault.CAMERA_NO_FRAMES, f"{self._name} has stalled"))
+            self._start_thread()
+        # A stuck thread may hold the device, which only the end of the process then frees.
+        self._stuck = [thread for thread in self._stuck if thread.is_alive()]
+        if len(self._stuck) > _MOST_STUCK_THREADS or (self._stuck and now > self._give_up_at):
+            raise OmmatidError(f"the driver of camera {self._name} hangs; restart the node")
 
     def _keep_open(self, dismissed: threading.Event) -> None:
         self._retry = _FIRST_RETRY
@@ -104,7 +109,7 @@ class LiveSource(Source):
         if self.finding:
             log.info("camera %s gives frames again", self._name)
         with self._changed:
-            self.finding, self._retry = None, _FIRST_RETRY
+            self.finding, self._retry, self._give_up_at = None, _FIRST_RETRY, math.inf
             self._newest = frame if self._wanted else None
             self._changed.notify_all()
 

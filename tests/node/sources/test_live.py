@@ -68,21 +68,29 @@ def test_camera_that_opens_without_frames_is_reported_once_and_retried(caplog):
     assert "picamera2" in warning
 
 
-def test_hung_camera_is_replaced_and_repeated_hangs_end_the_node(monkeypatch):
-    monkeypatch.setattr(live, "STALL", 0.2)
+@pytest.fixture
+def hanging(monkeypatch):
+    """Makes cameras that hang in their first grab, until the test ends."""
+    monkeypatch.setattr(live, "STALL", 0.3)
     freed = threading.Event()
-    opened = []
-
-    def connect():
-        opened.append(Camera(3, then=freed.wait))
-        return opened[-1]
-
-    source = LiveSource("test", connect)
-    with pytest.raises(OmmatidError, match="keeps hanging"):
-        wait_for(lambda: source.read(0.05) and False)
-    assert len(opened) == 3
+    yield lambda: Camera(0, then=freed.wait)
     freed.set()
-    wait_for(lambda: all(camera.released for camera in opened))
+
+
+def test_hung_camera_is_replaced(hanging):
+    first = [hanging()]
+    with LiveSource("test", lambda: first.pop() if first else Camera()) as source:
+        assert wait_for(lambda: source.read(0.05))
+
+
+@pytest.mark.parametrize("holds_device", [True, False])
+def test_hangs_that_reopening_cannot_cure_end_the_node(hanging, holds_device):
+    first = [hanging()]
+    later = (lambda: Camera(0)) if holds_device else hanging
+    source = LiveSource("test", lambda: first.pop() if first else later())
+    with pytest.raises(OmmatidError, match="hangs; restart"):
+        wait_for(lambda: source.read(0.05))
+    source._dismissed.set()
 
 
 def test_missing_device_is_a_finding():
