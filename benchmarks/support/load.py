@@ -14,8 +14,9 @@ from benchmarks.support import protocols
 from ommatid_host.photos import load_image
 from ommatid_host.training import train
 from ommatid_node.encoder import Encoder
-from tests.support.console import make_site, serve, until
+from tests.support.console import make_site, serve
 from tests.support.fleet import SLOTS, Fleet, encoded
+from tests.support.radios import wait_for
 
 STATIONS = [f"station {number}" for number in range(100)]
 LINKS = 10
@@ -93,5 +94,5 @@ def loaded_host(folder, *options):
     with Fleet(site, model.profile, LINKS) as fleet:
         load = Load(fleet, shots)
         with serve(folder / "model", site, fleet.urls, *options, on_line=load.hear) as host:
-            until(lambda: host.url and fleet.ready)
+            wait_for(lambda: host.url and fleet.ready)
             yield host, load

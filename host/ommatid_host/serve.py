@@ -26,7 +26,7 @@ from ommatid_node.links import Link
 log = logging.getLogger(__name__)
 
 _UPDATE_GAP = 0.5  # seconds between telling the broker of cameras
-_DEFAULT_RETENTION = Retention()
+_UNCHANGED = Retention()
 
 
 class Host:
@@ -45,14 +45,14 @@ class Host:
         address: str = "127.0.0.1",
         port: int = 8080,
         certificate: Path | None = None,
-        retention: Retention = _DEFAULT_RETENTION,
+        retention: Retention = _UNCHANGED,
         mqtt: BrokerSettings | None = None,
         home_assistant: bool = False,
         note: str | None = None,
         pictures: Pictures | None = None,
     ) -> None:
         self.model_folder, self.stations, self.note = model_folder, stations, note
-        self.feed = Feed(History(site.folder / FILE_NAME), retention, pictures)
+        self.feed = Feed(History(site.folder / FILE_NAME), retention, stations, pictures)
         self.server = Server(site.folder, address, port, certificate)
         self.broker: Broker | None = None
         self._stop = threading.Event()

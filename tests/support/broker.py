@@ -5,6 +5,7 @@ import getpass
 import ipaddress
 import os
 import shutil
+import signal
 import socket
 import subprocess
 
@@ -14,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from tests.support.console import until
+from tests.support.radios import wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 
@@ -31,11 +32,11 @@ class Mosquitto:
     def start(self):
         with self._log.open("w") as log:
             self._process = subprocess.Popen([MOSQUITTO, "-c", self._config], stderr=log)
-        until(lambda: " running" in self._log.read_text())
+        wait_for(lambda: " running" in self._log.read_text())
         return self
 
-    def kill(self, *_):
-        self._process.kill()
+    def kill(self, *_, number=signal.SIGKILL):
+        self._process.send_signal(number)
         self._process.wait()
 
     __enter__, __exit__ = start, kill
@@ -47,7 +48,7 @@ class Listener:
     def __init__(self, broker):
         self.messages = []
         self.subscriptions = 0
-        self.client = Client(CallbackAPIVersion.VERSION2)
+        self.client = Client(CallbackAPIVersion.VERSION2, "listener", clean_session=False)
         self.client.reconnect_delay_set(0.1, 0.1)
         self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
         self.client.on_subscribe = self._count_subscription
@@ -59,7 +60,7 @@ class Listener:
 
     def __enter__(self):
         self.client.loop_start()
-        until(lambda: self.subscriptions)
+        wait_for(lambda: self.subscriptions)
         return self
 
     def __exit__(self, *_):

@@ -7,22 +7,13 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
 
 from ommatid_host.network.site import Site
-
-
-def until(condition, seconds=60):
-    """Wait for `condition()` to give something true, and return that."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return value
+from tests.support.radios import wait_for
 
 
 def make_site(folder, stations, window=0.05, **options):
@@ -74,7 +65,7 @@ class Command:
             assert self.process.poll() is None, "".join(self.log)
             return re.search(r"console is at (\S+)", "".join(self.log))
 
-        return until(announced)[1]
+        return wait_for(announced)[1]
 
     @property
     def sightings(self):

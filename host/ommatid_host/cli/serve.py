@@ -13,12 +13,11 @@ from typing import Annotated
 
 import typer
 
-from ommatid_host.cli.arguments import ModelFolder
+from ommatid_host.cli.arguments import SITE, ModelFolder, SiteFolder
 from ommatid_node.errors import OmmatidError
 
 app = typer.Typer()
 
-SiteFolder = Annotated[Path, typer.Option(help="The site's folder: cameras, keys and history.")]
 _LINK_HELP = "A radio: xbee:/dev/ttyUSB0, a plain serial port, or channel://127.0.0.1:9750."
 _MQTT_HELP = "A broker: mqtt://USER@HOST:PORT, or mqtts://. Set OMMATID_MQTT_PASSWORD if need be."
 
@@ -26,7 +25,7 @@ _MQTT_HELP = "A broker: mqtt://USER@HOST:PORT, or mqtts://. Set OMMATID_MQTT_PAS
 @app.command()
 def serve(
     model: ModelFolder,
-    site: SiteFolder = Path("site"),
+    site: SiteFolder = SITE,
     link: Annotated[
         list[str] | None,
         typer.Option(metavar="URL", help=f"{_LINK_HELP} Repeat for more; add #N for channel N."),
@@ -42,10 +41,19 @@ def serve(
         Path | None, typer.Option(help="A PEM file with a certificate and its key, for HTTPS.")
     ] = None,
     keep: Annotated[
-        int, typer.Option(min=1, max=10**12, help="How many sightings the history keeps.")
-    ] = 1_000_000,
+        int | None,
+        typer.Option(
+            min=1,
+            max=10**12,
+            help="How many sightings the history keeps.",
+            show_default="as before, at first 1,000,000",
+        ),
+    ] = None,
     keep_days: Annotated[
-        float | None, typer.Option(min=0.001, max=36_500, help="Also delete older sightings.")
+        float | None,
+        typer.Option(
+            min=0, max=1e5, help="Also delete by age; 0 for never.", show_default="as before"
+        ),
     ] = None,
     mqtt: Annotated[str | None, typer.Option(metavar="URL", help=_MQTT_HELP)] = None,
     home_assistant: Annotated[
@@ -125,7 +133,7 @@ def gateway(
 @app.command()
 def replay(
     model: ModelFolder,
-    site: SiteFolder = Path("site"),
+    site: SiteFolder = SITE,
     station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
     since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
     until: Annotated[datetime | None, typer.Option(help="In local time.")] = None,

@@ -6,7 +6,7 @@ import threading
 import time
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -30,10 +30,14 @@ Pictures = Callable[[Sighting], Mapping[str, bytes]]  # a JPEG for each camera
 
 class Feed:
     def __init__(
-        self, history: History, retention: Retention, pictures: Pictures | None = None
+        self,
+        history: History,
+        retention: Retention,
+        stations: Collection[str] | None = None,
+        pictures: Pictures | None = None,
     ) -> None:
-        self.history = history
-        self.retention = retention
+        """Hosts that share a history each have their own `stations`."""
+        self.history, self.retention, self.stations = history, retention, stations
         self.problem: str | None = None
         self.latest: dict[str, Record] = {}  # by station
         self.totals = Counter(
@@ -57,12 +61,12 @@ class Feed:
 
     def start(self) -> None:
         try:
-            self.history.open()
+            self.retention = self.history.retain(self.retention)
         except _DISK_ERRORS as error:
             self._report(error)
-        else:
+        with suppress(OmmatidError):
             self._newest_id = self.history.newest_id()
-            self.first_id = self._newest_id + 1
+        self.first_id = self._newest_id + 1
         self._thread.start()
 
     def stop(self) -> None:
@@ -101,13 +105,16 @@ class Feed:
                 self._wake.clear()
             start = time.monotonic()
             if sightings := [self._waiting.popleft() for _ in range(len(self._waiting))]:
-                self._count(sightings)
-                self._publish(list(map(Record, self._store(sightings), sightings)))
+                try:
+                    self._count(sightings)
+                    self._publish(list(map(Record, self._store(sightings), sightings)))
+                except Exception:
+                    log.exception("the history goes on after an error")
             if start >= prune_at:
                 # More than came in, so that a lowered limit is reached, in short steps.
                 at_most = self._published - pruned_count + 1000
                 with suppress(OmmatidError, *_DISK_ERRORS):  # storing reports these
-                    self.history.prune(self.retention, time.time(), at_most)
+                    self.history.prune(time.time(), at_most)
                 prune_at, pruned_count = start + _PRUNE_GAP, self._published
             time.sleep(max(0.0, start + _COMMIT_GAP - time.monotonic()))
 
@@ -155,10 +162,7 @@ class Feed:
             self._newest_id = records[-1].id or self._newest_id
             self._lock.notify_all()
         for listener in self._listeners:
-            try:
-                listener(records)
-            except Exception:
-                log.exception("a listener failed")
+            listener(records)
 
 
 class Reader:
@@ -176,11 +180,17 @@ class Reader:
         expected = self._position
         records, self._position = self._feed.since(expected, 0 if self.behind else wait)
         if self.behind:
-            batches = self._feed.history.records(after=self._last_id)
-            records = next((whole for some in batches if (whole := list(filter(None, some)))), [])
+            records = self._from_history()
             self.behind = bool(records)
         elif expected + len(records) < self._position:
             records, self.behind = [], True
         records = [record for record in records if record.id is None or record.id > self._last_id]
         self._last_id = max((record.id for record in records if record.id), default=self._last_id)
         return records
+
+    def _from_history(self) -> list[Record]:
+        stations = self._feed.stations
+        for batch in self._feed.history.records(after=self._last_id):
+            if ours := [r for r in batch if r and (not stations or r.sighting.station in stations)]:
+                return ours
+        return []

@@ -30,6 +30,7 @@ CREATE TABLE IF NOT EXISTS sightings (
 CREATE TABLE IF NOT EXISTS evidence (
     id INTEGER PRIMARY KEY, layout TEXT NOT NULL, data BLOB NOT NULL, checksum INTEGER NOT NULL
 );
+CREATE TABLE IF NOT EXISTS retention AS SELECT 1000000 AS sightings, 0.0 AS days;
 CREATE INDEX IF NOT EXISTS by_station ON sightings (station);
 CREATE INDEX IF NOT EXISTS by_label ON sightings (label);
 PRAGMA application_id = {_APPLICATION_ID};
@@ -41,8 +42,8 @@ COMMIT;
 class Retention(NamedTuple):
     """A count bounds the file whatever the clock says; an age limit is for privacy rules."""
 
-    sightings: int = 1_000_000
-    days: float | None = None
+    sightings: int | None = None
+    days: float | None = None  # 0 for no limit
 
 
 @dataclass(frozen=True)
@@ -115,17 +116,26 @@ class History:
             _insert(db, "evidence", [(id, *row) for id, row in zip(ids, details, strict=True)])
         return ids
 
-    def prune(self, retention: Retention, now: float, at_most: int) -> None:
-        """Delete what is past `retention` among the oldest `at_most` sightings."""
-        expiry = now - retention.days * 86_400 if retention.days else float("-inf")
-        expired = (
-            "SELECT id FROM (SELECT id, time FROM sightings ORDER BY id LIMIT ?) "
-            "WHERE time < ? OR id <= (SELECT max(id) FROM sightings) - ?"
-        )
+    def retain(self, changes: Retention) -> Retention:
+        """Set the limits that are not None, and return all.
+
+        The file remembers them, so that a start without options deletes nothing more.
+        """
+        update = "UPDATE retention SET sightings = ifnull(?, sightings), days = ifnull(?, days)"
+        with self._transaction() as db:
+            db.execute(update, changes)
+            return Retention(*db.execute("SELECT * FROM retention").fetchone())
+
+    def prune(self, now: float, at_most: int) -> None:
+        """Delete what is past the limits among the oldest `at_most` sightings."""
+        expired = """
+            SELECT id FROM (SELECT id, time FROM sightings ORDER BY id LIMIT ?), retention
+            WHERE days > 0 AND time < ? - days * 86400
+            OR id <= (SELECT max(id) FROM sightings) - retention.sightings
+        """
         with self._transaction() as db:
             for table in ("evidence", "sightings"):
-                query = f"DELETE FROM {table} WHERE id IN ({expired})"
-                db.execute(query, (at_most, expiry, retention.sightings))
+                db.execute(f"DELETE FROM {table} WHERE id IN ({expired})", (at_most, now))
 
     def page(self, wanted: Filter, limit: int, before: int | None = None) -> list[Summary]:
         """The newest sightings with an id below `before`, newest first."""
@@ -142,19 +152,20 @@ class History:
 
     def records(self, wanted: Filter = EVERYTHING, after: int = 0) -> Iterator[list[Record | None]]:
         """Batches of sightings, oldest first. None stands for one that is damaged."""
-        for rows in self.scan(SELECT_RECORDS, wanted, after, batch=256):
+        for rows in self.scan(SELECT_RECORDS + " {} LIMIT 256", wanted, after):
             yield list(map(record, rows))
 
-    def scan(self, select: str, wanted: Filter, after: int, batch: int) -> Iterator[list[Any]]:
-        """Rows, whose first column is the id, up to the newest at the start.
+    def scan(self, query: str, wanted: Filter, after: int = 0) -> Iterator[list[Any]]:
+        """Repeat `query`, whose first column is an id, from that id on to the present newest.
 
-        Each batch is a transaction of its own: a long one would keep the log from being emptied.
+        The conditions and the order go in place of its {}. Each batch is a transaction of its
+        own, because a long one would keep the log from being emptied.
         """
         end = self.newest_id() + 1
         while True:
             where, values = wanted.where(after, end)
-            rows = self._read(f"{select} {where} ORDER BY id LIMIT ?", *values, batch)
-            if not rows:
+            rows = self._read(query.format(f"{where} ORDER BY id"), *values)
+            if not rows or rows[-1][0] is None:
                 return
             yield rows
             after = rows[-1][0]

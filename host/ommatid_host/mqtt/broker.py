@@ -137,7 +137,9 @@ class Broker:
         """Hand over the messages that match `pattern`, among those that we subscribe to."""
 
         def deliver(client: Client, userdata: Any, message: MQTTMessage) -> None:
-            handler(message.topic[len(self.settings.prefix) + 1 :].split("/"), message.payload)
+            handler(
+                message.topic[len(self.settings.prefix) + 1 :].split("/"), bytes(message.payload)
+            )
 
         self._client.message_callback_add(self.topic(pattern), deliver)
 

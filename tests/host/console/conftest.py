@@ -10,8 +10,9 @@ from ommatid_host.serve import Host
 from ommatid_host.training import train
 from ommatid_node.links import open_link
 from ommatid_node.profile import load_profile
-from tests.support.console import http, make_site, until
+from tests.support.console import http, make_site
 from tests.support.fleet import Fleet, synthetic_shot
+from tests.support.radios import wait_for
 
 
 @pytest.fixture(scope="session")
@@ -47,14 +48,14 @@ def running(model, profile, shot, tmp_path):
         with Fleet(site, profile, snapshot=snapshot) as fleet:
             links = [open_link(fleet.urls[0], site.radio)]
             with Host(site, model, links, port=0, **options) as host, http(host.url) as api:
-                until(lambda: fleet.ready)
+                wait_for(lambda: fleet.ready)
 
                 def see(index, station=stations[0], angle=7):
                     """Show a synthetic object, and return its record."""
                     fleet.scene[station] = shot(index, angle)
                     position, _ = host.feed.head()
                     host.service.trigger(station)
-                    return until(lambda: host.feed.since(position)[0])[0]
+                    return wait_for(lambda: host.feed.since(position)[0])[0]
 
                 yield SimpleNamespace(site=site, fleet=fleet, host=host, api=api, see=see)
 

@@ -13,7 +13,7 @@ from ommatid_host.console.client import call
 from ommatid_host.model import Model
 from ommatid_node.config import load_config
 from ommatid_node.errors import OmmatidError
-from tests.support.console import until
+from tests.support.radios import wait_for
 
 NAMES = synthetic.object_names(12)
 AWKWARD = '../<b>"a"</b> & 100% #ü'
@@ -143,7 +143,7 @@ def test_a_sighting_from_another_profile_cannot_be_taught(running, model):
         run.see(0)
         old = Model.load(model).profile
         Model.empty(replace(old, seed=old.seed ^ 1)).save(model)
-        until(lambda: not run.host.service.model.objects)
+        wait_for(lambda: not run.host.service.model.objects)
         response = run.api.post("api/objects/teach", json={"name": "a", "sighting": 1})
         assert "another profile" in response.json()["error"]
 

@@ -11,8 +11,9 @@ from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 from ommatid_host.history import History
-from tests.support.console import http, make_site, serve, until
+from tests.support.console import http, make_site, serve
 from tests.support.fleet import Fleet
+from tests.support.radios import wait_for
 
 STATIONS = [f"s{number}" for number in range(8)]
 
@@ -39,7 +40,7 @@ def load(fleet, shot):
 def more(host, count):
     """Wait for `count` further sightings, and return the last."""
     wanted = len(host.lines) + count
-    until(lambda: len(host.lines) >= wanted)
+    wait_for(lambda: len(host.lines) >= wanted)
     return host.sightings[-1]
 
 
@@ -70,7 +71,7 @@ def test_a_full_disk_is_reported_and_recognition_goes_on(model, profile, shot, t
         # No file may grow, or be written to, past its first byte.
         limits = resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
-        until(lambda: more(host, 1)["id"] is None)
+        wait_for(lambda: more(host, 1)["id"] is None)
         assert more(host, 20)["label"]
         assert "full disk" in api.get("api/status").json()["problems"][0]
         assert api.get("api/sightings").json()["sightings"]
@@ -78,7 +79,7 @@ def test_a_full_disk_is_reported_and_recognition_goes_on(model, profile, shot, t
         assert "error" in api.post("api/objects/rename", json=rename).json()
 
         resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, limits)
-        stored = until(lambda: more(host, 1)["id"])
+        stored = wait_for(lambda: more(host, 1)["id"])
         assert api.get(f"api/sightings/{stored}").status_code == 200
         assert api.get("api/status").json()["problems"] == []
         assert host.end() == 0
@@ -94,7 +95,7 @@ def test_a_browser_that_reads_nothing_delays_nothing(running):
         stalled.sendall(b"GET /api/events?evidence=true HTTP/1.0\r\nhost: localhost\r\n\r\n")
         stalled.recv(1, socket.MSG_PEEK)
         feed.put([sighting] * 6000)  # some 12 MB of events, far more than the sockets hold
-        until(lambda: feed.head()[1] == 6001)
+        wait_for(lambda: feed.head()[1] == 6001)
         assert run.see(1).id == 6002
         assert run.api.get("api/sightings?limit=1").json()["sightings"][0]["id"] == 6002
 

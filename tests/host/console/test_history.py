@@ -17,7 +17,7 @@ from ommatid_host.history import feed as feed_module
 from ommatid_host.history.export import as_csv
 from ommatid_host.network.records import Sighting, SightingView
 from ommatid_node.errors import OmmatidError
-from tests.support.console import until
+from tests.support.radios import wait_for
 
 VIEW = SightingView("left", 1, (b"\x01\x02\x03", b"\x04"), np.array([3, 16383]), True, -48)
 SIGHTING = Sighting(
@@ -90,12 +90,16 @@ def test_filters_and_pages_agree_with_a_plain_search(history):
 
 def test_retention_by_count_and_by_age_and_ids_are_never_reused(history):
     history.add([replace(SIGHTING, time=86_400.0 * day) for day in range(1, 11)])
-    history.prune(Retention(8), now=1e12, at_most=100)
+    assert history.retain(Retention()) == (1_000_000, 0)
+    history.retain(Retention(8))
+    history.prune(now=1e12, at_most=100)
     assert ids(history) == list(range(10, 2, -1))
-    history.prune(Retention(8, days=2.5), now=86_400 * 10, at_most=100)
+    history.close()
+    assert history.retain(Retention(days=2.5)) == (8, 2.5)
+    history.prune(now=86_400 * 10, at_most=100)
     assert ids(history) == [10, 9, 8]
     assert history.get(7) is None
-    history.prune(Retention(8, days=1), now=1e12, at_most=100)
+    history.prune(now=1e12, at_most=100)
     assert history.add([SIGHTING]) == range(11, 12)
 
 
@@ -155,11 +159,19 @@ def test_a_reader_that_lags_misses_nothing_and_sees_nothing_twice(history, monke
     for count in (3, 700, 2, 11, 10, 1):
         total += count
         feed.put([SIGHTING] * count)
-        until(lambda total=total: feed.head()[1] == total)
+        wait_for(lambda total=total: feed.head()[1] == total)
         seen += reader.take()
-    until(lambda: seen.extend(reader.take()) or len(seen) >= total)
+    wait_for(lambda: seen.extend(reader.take()) or len(seen) >= total)
     feed.stop()
     assert [record.id for record in seen + reader.take()] == list(range(1, total + 1))
+
+
+def test_a_reader_of_a_shared_history_catches_up_on_its_own_stations_only(history):
+    history.add([SIGHTING] * 300 + [replace(SIGHTING, station="roof"), SIGHTING])
+    feed = Feed(history, Retention(), stations={"roof"})
+    feed.start()
+    feed.stop()
+    assert [record.id for record in Reader(feed, after=0).take()] == [301]
 
 
 def test_a_stalled_disk_sheds_the_oldest_and_counts_them(history, monkeypatch):

@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 from collections import Counter
 from contextlib import ExitStack
@@ -13,8 +14,9 @@ from ommatid_host.serve import Host
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import open_link
 from tests.support.broker import MOSQUITTO, Listener, Mosquitto, write_certificate
-from tests.support.console import Command, http, make_site, serve, until
+from tests.support.console import Command, http, make_site, serve
 from tests.support.fleet import Fleet
+from tests.support.radios import wait_for
 
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
 STATIONS = ["a", "b", "c", "d"]
@@ -35,14 +37,14 @@ def test_two_gateways_and_two_recognisers_answer_like_one_process(model, profile
         for index in range(8):
             fleet.scene[STATIONS[index % 4]] = shot(index)
             trigger(STATIONS[index % 4])
-            until(lambda count=start + index: len(heard()) > count)
+            wait_for(lambda count=start + index: len(heard()) > count)
         return list(map(answer, heard()[start:]))
 
     with (
         Fleet(site, profile) as fleet,
         Host(site, model, [open_link(fleet.urls[0], site.radio)], port=0) as host,
     ):
-        until(lambda: fleet.ready)
+        wait_for(lambda: fleet.ready)
         expected = play(
             fleet, host.service.trigger, lambda: [r.as_dict() for r in host.feed.since(0)[0]]
         )
@@ -73,23 +75,23 @@ def test_two_gateways_and_two_recognisers_answer_like_one_process(model, profile
             """Two gateways, two recognisers and twelve cameras."""
             return Counter(dict(listener.messages[since:]).values())[b"online"] == 16
 
-        until(lambda: fleet.ready and all_online(0))
+        wait_for(lambda: fleet.ready and all_online(0))
         assert play(fleet, trigger, heard) == expected
 
-        until(lambda: sum(len(host.lines) for host in hosts) == 8)
+        wait_for(lambda: sum(len(host.lines) for host in hosts) == 8)
         broker.kill()
-        until(lambda: all("broker" in str(a.get("api/status").json()["problems"]) for a in apis))
+        wait_for(lambda: all("broker" in str(a.get("api/status").json()["problems"]) for a in apis))
         since = len(listener.messages)
         broker.start()
-        until(lambda: all_online(since) and fleet.ready)
+        wait_for(lambda: all_online(since) and fleet.ready)
         repeats = [json.dumps(each) for each in heard()[8:]]  # QoS 1, had an ack been lost
         assert set(repeats) <= set(map(json.dumps, heard()[:8]))
         assert play(fleet, trigger, heard) == expected
 
-        until(lambda: sum(len(host.lines) for host in hosts) == 16)
+        wait_for(lambda: sum(len(host.lines) for host in hosts) == 16)
         hosts[0].end()
         hosts[1].process.kill()
-        until(lambda: Counter(listener.latest.values())[b"offline"] == 2)
+        wait_for(lambda: Counter(listener.latest.values())[b"offline"] == 2)
         for host, own in zip(hosts, ("ab", "cd"), strict=True):
             assert list(map(answer, host.sightings)) == [e for e in expected if e[0] in own] * 2
         assert len(heard()) == 16 + len(repeats)
@@ -108,21 +110,21 @@ def test_home_assistant_finds_entities_whose_topics_are_the_real_ones(running, t
                 found = listener.latest.items()
                 return {t: json.loads(b) for t, b in found if t.startswith("home") and b}
 
-            until(lambda: len(configs()) == 5)
+            wait_for(lambda: len(configs()) == 5)
             label = run.see(3).sighting.label
             topic = "plant/one/stations/a%2F%2B%2F%23%20%C3%BC/sighting"
-            assert json.loads(until(lambda: listener.latest.get(topic)))["label"] == label
+            assert json.loads(wait_for(lambda: listener.latest.get(topic)))["label"] == label
             for name, config in configs().items():
                 form = r"homeassistant/(sensor|binary_sensor)/([a-zA-Z0-9_-]+)/config"
                 assert re.fullmatch(form, name)[2] == config["unique_id"]
                 assert config["device"]["name"] == "a/+/# ü"
                 assert listener.latest[config["availability_topic"]] == b"online"
                 if "payload_on" in config:
-                    until(lambda c=config: listener.latest[c["state_topic"]] == b"online")
+                    wait_for(lambda c=config: listener.latest[c["state_topic"]] == b"online")
                 else:
                     assert config["state_topic"] == topic
             run.host.service.remove_camera("a/+/# ü-2")
-            until(lambda: len(configs()) == 4)
+            wait_for(lambda: len(configs()) == 4)
 
 
 @needs_mosquitto
@@ -132,8 +134,8 @@ def test_two_recognisers_for_one_station_say_so(running, model, tmp_path):
         other = make_site(tmp_path / "other", ["door"])
         with running(mqtt=settings) as run:
             with Host(other, model, [], port=0, mqtt=settings):
-                until(lambda: "also serves door" in str(run.host.problems()))
-            until(lambda: not run.host.problems())
+                wait_for(lambda: "also serves door" in str(run.host.problems()))
+            wait_for(lambda: not run.host.problems())
 
 
 @needs_mosquitto
@@ -143,7 +145,7 @@ def test_a_packet_that_two_gateways_hear_arrives_once_and_junk_not_at_all(tmp_pa
         link = GatewayLink(broker)
         link.listen_to([5])
         broker.start()
-        until(lambda: listener.latest.get("ommatid/status"))
+        wait_for(lambda: listener.latest.get("ommatid/status"))
         for topic, payload in [
             ("5/west", b""),
             ("5/west", bytes(200)),
@@ -159,7 +161,7 @@ def test_a_packet_that_two_gateways_hear_arrives_once_and_junk_not_at_all(tmp_pa
             (5, b"two", None),
         ]
         link.send(5, b"reply")
-        assert until(lambda: listener.latest.get("ommatid/down/east/5")) == b"reply"
+        assert wait_for(lambda: listener.latest.get("ommatid/down/east/5")) == b"reply"
         broker.stop()
 
 
@@ -180,20 +182,22 @@ def test_tls_and_passwords(tmp_path, monkeypatch):
         ]:
             broker = Broker(BrokerSettings.parse(url + query), "test", "status")
             broker.start()
-            until(lambda broker=broker: broker.connected or broker.problem)
+            wait_for(lambda broker=broker: broker.connected or broker.problem)
             assert problem in broker.problem if problem else broker.connected
             broker.stop()
 
 
 @needs_mosquitto
-def test_a_host_that_its_broker_turns_away_still_works(running, tmp_path):
-    with (
-        Mosquitto(tmp_path, "allow_anonymous true", "max_connections 1") as broker,
-        Listener(broker),
-        running(mqtt=BrokerSettings.parse(broker.url)) as run,
-    ):
-        assert run.see(0).id == 1
-        assert "the broker at" in until(run.host.problems)[0]
+def test_without_its_broker_a_host_works_and_publishes_later(running, tmp_path):
+    lines = "allow_anonymous true", "persistence true", f"persistence_location {tmp_path}/"
+    with Mosquitto(tmp_path, *lines) as broker, Listener(broker) as listener:
+        broker.kill(number=signal.SIGTERM)  # so that it saves the listener's subscription
+        with running(mqtt=BrokerSettings.parse(broker.url)) as run:
+            assert run.see(0).id == 1
+            assert "cannot be reached" in wait_for(run.host.problems)[0]
+            broker.start()
+            published = wait_for(lambda: listener.latest.get("ommatid/stations/door/sighting"))
+            assert json.loads(published)["id"] == 1
 
 
 @pytest.mark.parametrize(

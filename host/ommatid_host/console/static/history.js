@@ -19,7 +19,7 @@ export function historyPage(root) {
   );
   const card = el("div.card");
   const { sightings: limit, days } = host.status.retention;
-  const kept = `The newest ${count(limit, "sighting")} are kept${days ? `, for ${count(days, "day")} at most` : ""}.`;
+  const kept = limit && `The newest ${count(limit, "sighting")} are kept${days ? `, for ${count(days, "day")} at most` : ""}.`;
   const newer = button("", "Newer", () => load(trail.slice(0, -1)));
   const older = button("", "Older", () => load([...trail, next]));
   const bar = el("div.toolbar", el("h1", "History"), button("", "Refresh", restart), exporter);

@@ -37,6 +37,7 @@ export function drawSighting(sighting) {
     "p.faint.legend",
     "Each dot is a recovered word: ",
     el("b.common", "common"), " to two or more cameras, or a camera's ", el("b.own", "own"), ".",
+    views.some((view) => view.picture) && " The pictures are for this demo: real cameras send only measurements.",
   );
   return el(
     "div.sighting",
