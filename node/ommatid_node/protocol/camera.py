@@ -55,6 +55,7 @@ class CameraProtocol:
         self._kept: deque[_Kept] = deque()
         self._views = self._beat = 0
         self._faults = 0
+        self._interval = 1  # seconds between heartbeats, as the last host asked
         self._start_over()
 
     def _start_over(self) -> None:
@@ -193,7 +194,9 @@ class CameraProtocol:
 
     def _call(self, now: float) -> None:
         """Send a heartbeat or, without a session, a greeting."""
-        self._wait(now, min(_RETRY * 1.5 ** min(self._attempts, 9), _MAX_RETRY))
+        # A long interval means a crowded link, where quick retries by all would get none through.
+        retry = max(_RETRY, self._interval / 4) * 1.5 ** min(self._attempts, 9)
+        self._wait(now, min(retry, max(_MAX_RETRY, 1.5 * self._interval)))
         self._called = now
         self._attempts += 1
         if self._uplink.session is None:
@@ -218,10 +221,10 @@ class CameraProtocol:
                 # An earlier host may have recorded it, and twice would be worse than never.
                 if view.first_sent is not None and view.first_sent < now - ack.clock / 1000:
                     self._give_up(view)
-        self._ack, self._attempts = ack, 0
+        self._ack, self._attempts, self._interval = ack, 0, max(1, ack.interval)
         self._acks += 1
         rough = not self._clock_is_good(now) and self._acks < _CLOCK_ATTEMPTS
-        self._wait(now, _RETRY if rough else max(1, ack.interval))
+        self._wait(now, _RETRY if rough else self._interval)
         if self.ready:
             self.download = None
             lacking = self._confirm(ack.views, ack.received)
