@@ -74,7 +74,10 @@ def _against_black(small: np.ndarray) -> np.ndarray | None:
         return None
     bright = shapes.above(values, 5 * level + 12)
     mask = bright | tinted
-    return shapes.closed(mask) if np.count_nonzero(shapes.rim(mask)) < 0.75 * sum(rim) else None
+    covered = np.count_nonzero(shapes.rim(mask)) / sum(rim)
+    # One object leaves the corners free, unlike a heap in a dark crate.
+    corners = sum(bool(mask[y, x]) for y in (1, -2) for x in (1, -2))
+    return shapes.closed(mask) if covered < (0.4 if corners > 1 else 0.75) else None
 
 
 def _against_plain(small: np.ndarray) -> np.ndarray | None:
@@ -99,4 +102,4 @@ def _against_plain(small: np.ndarray) -> np.ndarray | None:
     # A ground that is plain only at the rim leaves many pieces, and edges that belong to none.
     areas = [part.area for part in shapes.parts_of(mask)] or [0]
     stray = cv2.countNonZero(cv2.subtract(edges, cv2.dilate(mask, np.ones((5, 5), np.uint8))))
-    return None if stray > 0.01 * mask.size and areas[0] < 0.7 * (sum(areas) + stray / 2) else mask
+    return None if stray > 0.004 * mask.size and areas[0] < 0.7 * (sum(areas) + stray / 2) else mask

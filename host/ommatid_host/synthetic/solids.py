@@ -38,7 +38,7 @@ def _section(solid: Solid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def draw(solid: Solid, angle: float, size: int) -> np.ndarray:
-    turn = np.radians(angle)
+    turn = float(np.radians(angle % 360))
     radius, facing, way = _section(solid)
     sine, cosine = float(np.sin(_ELEVATION)), float(np.cos(_ELEVATION))
     heights, radii = np.array(solid.profile).T
@@ -47,38 +47,43 @@ def draw(solid: Solid, angle: float, size: int) -> np.ndarray:
     slopes = np.gradient(cv2.GaussianBlur(widths, (1, 0), 0.01, sigmaY=size / 60).ravel(), levels)
 
     # Painting the slices from the bottom up leaves each pixel with the nearest one's number.
-    ring = (radius * [np.sin(_TURN + turn), np.cos(_TURN + turn) * sine]).T[::6]
+    ring = (radius * [np.sin(_TURN + turn), np.cos(_TURN + turn) * sine]).T[::10]
     slices = widths[:, None, None] * ring
     slices[..., 1] -= levels[:, None] * cosine
     corner = np.array([slices[..., 0].min(), slices[..., 1].min()])
     extent = np.array([slices[..., 0].max(), slices[..., 1].max()]) - corner
-    scale = size * _OVERSAMPLING / extent.max()
+    scale = float(size * _OVERSAMPLING / extent.max())
     canvas = np.zeros(np.ceil(extent[::-1] * scale).astype(int) + 1, np.uint16)
     for number, polygon in enumerate(((slices - corner) * scale * 16).astype(np.int32), 1):
         cv2.fillConvexPoly(canvas, polygon, (number,), shift=4)
 
-    rows, columns = np.nonzero(canvas)
-    level = canvas[rows, columns].astype(np.intp) - 1
-    across = (columns / scale + corner[0]).astype(np.float32)
-    towards = ((rows / scale + corner[1] + levels[level] * cosine) / sine).astype(np.float32)
-    direction = (np.arctan2(across, towards) - turn + np.pi) % (2 * np.pi)
-    direction = (direction * (720 / (2 * np.pi)) + 0.5).astype(np.intp)
-    is_flat = np.hypot(across, towards) < widths[level] * radius[direction] - 6 / scale
+    covered = np.flatnonzero(canvas > 0)
+    level = canvas.take(covered).astype(np.intp) - 1
+    rows, columns = np.indices(canvas.shape, np.float32).reshape(2, -1).take(covered, axis=1)
+    levels, widths, slopes = np.array([levels, widths, slopes], np.float32)
+    across = columns / scale + float(corner[0])
+    towards = (rows / scale + float(corner[1]) + levels[level] * cosine) / sine
+    direction = (np.arctan2(across, towards) - turn + 5 * np.pi) * (360 / np.pi) + 0.5
+    direction = direction.astype(np.intp) % 720
+    distance = np.sqrt(across * across + towards * towards)
+    is_flat = distance < widths[level] * radius[direction] - 6 / scale
 
-    rise = np.where(is_flat, 50, -slopes[level]).astype(np.float32)
+    rise = np.where(is_flat, np.float32(50), -slopes[level])
     bearing = (facing + turn).astype(np.float32)[direction]
-    normals = np.stack([np.sin(bearing), rise, np.cos(bearing)]) / np.hypot(1, rise)
+    normals = np.stack([np.sin(bearing), rise, np.cos(bearing)]) / np.sqrt(1 + rise * rise)
     diffuse = 0.52 + 0.56 * np.maximum(_LIGHT @ normals, 0)
-    shine = solid.gloss * 200 * np.maximum(_HIGHLIGHT @ normals, 0.5) ** 24
+    shine = solid.gloss * 200 * np.exp(25 * (_HIGHLIGHT @ normals - 1))
 
     tall, wide = solid.wrap.pixels.shape[:2]
-    texels = solid.wrap.pixels[
-        ((1 - levels / heights[-1]) * (tall - 1)).astype(np.intp)[level],
-        (way * (wide - 1)).astype(np.intp)[direction],
-    ]
-    picture = np.zeros((*canvas.shape, 4), np.uint8)
-    picture[rows, columns, :3] = np.minimum(texels * diffuse[:, None] + shine[:, None], 255)
-    picture[rows, columns, 3] = 255
+    texel = ((1 - levels / levels[-1]) * (tall - 1)).astype(np.intp)[level] * wide
+    texel += (way * (wide - 1)).astype(np.intp)[direction]
+    planes = np.zeros((4, *canvas.shape), np.uint8)
+    for plane, paint in zip(
+        planes, solid.wrap.pixels.reshape(-1, 3).take(texel, 0).T, strict=False
+    ):
+        plane.put(covered, np.minimum(paint * diffuse + shine, 255).astype(np.uint8))
+    planes[3].put(covered, 255)
+    picture = cv2.merge(list(planes))
     width, height = np.maximum(1, np.round(extent / extent.max() * size)).astype(int).tolist()
     picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
     return cv2.cvtColor(picture, cv2.COLOR_mRGBA2RGBA)

@@ -53,7 +53,7 @@ def place(
     if shadow:
         blur = (height // 8 + 1,) * 2
         shade = cv2.blur(
-            cv2.blur(np.roll(~passing, (height // 24, height // 16), (0, 1)), blur), blur
+            cv2.blur(np.roll(255 - passing, (height // 24, height // 16), (0, 1)), blur), blur
         )
         passing = cv2.multiply(passing, 255 - (shade * shadow).astype(np.uint8), scale=1 / 255)
 
