@@ -16,7 +16,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 POOLS = [random_words(np.random.default_rng(label), 90) for label in range(20)]
 
 
-def without_objects(profile=Settings()):
+def without_objects(profile=None):
+    profile = profile or Settings()
     return Recovery(profile, count_words([], profile.word_count), np.empty(0, int))
 
 
@@ -158,7 +159,7 @@ def test_payloads_of_different_views_are_not_exact():
 
 def test_every_flipped_bit_is_noticed():
     recovery = without_objects()
-    words, payload = Projector(Settings(), 1).pack(random_words(np.random.default_rng(7), 57), 32)
+    payload = Projector(Settings(), 1).pack(random_words(np.random.default_rng(7), 57), 32)[1]
     for bit in range(8 * len(payload)):
         damaged = (int.from_bytes(payload, "big") ^ 1 << bit).to_bytes(len(payload), "big")
         try:

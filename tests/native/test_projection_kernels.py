@@ -27,17 +27,16 @@ def tables(word_count, rows, rng):
 
 def assert_is_a_prefix_of_the_product(unpacked, sent, word_count, rows, shifts):
     """Compare with A written out in full. Only where the last block ends is taken on trust."""
-    y, positions, row_numbers = unpacked
-    everywhere, blocks = np.arange(word_count), row_numbers.shape[1]
+    everywhere, blocks = np.arange(word_count), unpacked[2].shape[1]
     full = (everywhere + shifts[:blocks, everywhere // rows]) % rows
     full += rows * np.arange(blocks)[:, None]
     for settled in range(blocks * rows, (blocks - 1) * rows - 1, -1):
         cut = np.minimum(full, settled)
         product = np.bincount(cut[:, sent].ravel(), minlength=settled + 1)
         left = np.flatnonzero(product[cut].all(axis=0))
-        if np.array_equal(product[product > 0], y) and np.array_equal(left, positions):
-            if np.array_equal((np.cumsum(product > 0) - 1)[cut[:, left]].T, row_numbers):
-                return
+        expected = product[product > 0], left, (np.cumsum(product > 0) - 1)[cut[:, left]].T
+        if all(map(np.array_equal, expected, unpacked)):
+            return
     pytest.fail("no prefix of Ax gives this system")
 
 

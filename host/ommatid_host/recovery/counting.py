@@ -38,11 +38,14 @@ class CountingDecoder:
         return results
 
     def _at_once(self, system: Equations) -> np.ndarray | None:
-        """Screening alone, or else one pursuit, weighted by how common each word is."""
+        """Screening alone, or else a fit and one pursuit, weighted by how common each word is."""
         if len(system.candidates) <= system.total:
             return system.exact_words(np.ones(len(system.candidates)))
-        belief = system.fit(self._prior.frequency.take(system.candidates), steps=2)
-        return system.exact_words(system.pursue(_surprise(belief)))
+        # A pivot costs the square of the words, so a large view is worth fitting to the end.
+        steps = min(2 + system.total**3 // 200_000, 80)
+        belief = system.fit(self._prior.frequency.take(system.candidates), steps)
+        words = system.exact_words(belief)
+        return system.exact_words(system.pursue(_surprise(belief))) if words is None else words
 
     def _search(self, system: Equations, other_views: Sequence[np.ndarray]) -> Recovered:
         """Weigh words by the likeliest enrolled views and by the sighting's other views."""
@@ -54,13 +57,11 @@ class CountingDecoder:
             (opening,) = self.recover([(system.code, system.openings)])
             if opening.exact:
                 own[np.isin(candidates, opening.words)] = CERTAIN
-        frequency = self._prior.frequency[candidates]
-        belief = system.fit(own * frequency, steps=4).clip(0, 1)
-        chances = 0.05 * frequency + self._prior.near(candidates, belief)
+        chances = self._prior.near(system)
         if other_views:
             chances += 0.1 * np.mean([np.isin(candidates, view) for view in other_views], axis=0)
         odds = own * chances / (1.6 - chances)
-        belief = system.fit(odds, steps=30)
+        belief = system.fit(odds, steps=20)
         # Seek the likeliest x and the corner nearest to the belief by turns, and shun what failed.
         objectives = cycle([(_surprise(belief), 0.25), (-belief.clip(0, 1), 0.03)])
         failed = np.zeros(len(candidates))
@@ -70,9 +71,9 @@ class CountingDecoder:
             if words is not None:
                 return Recovered(words, True)
             failed += x
-        strongest = np.argsort(-system.fit(own, steps=30))[: system.total]
+        strongest = np.argsort(-system.fit(own, steps=20))[: system.total]
         return Recovered(np.sort(candidates[strongest]), False)
 
 
 def _surprise(belief: np.ndarray) -> np.ndarray:
-    return -np.log(belief + 1e-12)
+    return -np.log(belief + 1e-300)

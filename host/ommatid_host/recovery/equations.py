@@ -38,14 +38,19 @@ class Equations:
         self._ones = np.ones(len(self.candidates))
 
     def fit(self, belief: np.ndarray, steps: int) -> np.ndarray:
-        """Scale a positive belief, row by row, towards the nearest one that satisfies Ax = y."""
+        """Scale a positive belief, row by row, towards the nearest one that satisfies Ax = y.
+
+        The scales leave the least Σ −log(belief)·x where it is, but PFP gets there in fewer pivots.
+        """
         entries, y = self._entries, self.y
         flat, blocks = entries.ravel(), entries.shape[1]
-        pace = np.full(blocks, 1.8 / blocks)
-        belief = belief * (self.total / belief.sum())
+        pace, momentum = np.full(blocks, 1.8 / blocks), 1 - 2.6 / (steps + 1)
+        belief, speed = belief * (self.total / belief.sum()), np.zeros(len(y))
         for _ in range(steps):
             sums = np.bincount(flat, belief.repeat(blocks), len(y))
-            belief *= np.exp(np.log(y / (sums + 1e-30)).take(entries) @ pace)
+            speed = momentum * speed + np.log(y / (sums + 1e-30))
+            # Equations that have no solution would otherwise swing until they overflow.
+            belief *= np.exp(np.minimum(speed, 4, out=speed).take(entries) @ pace)
         return belief
 
     def pursue(self, costs: np.ndarray) -> np.ndarray:

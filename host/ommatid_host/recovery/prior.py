@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from ommatid_host.recovery.equations import Equations
+
 NEAREST_VIEWS = 200
 SHARPNESS = 6  # the power of a view's score that weighs it
 
@@ -18,18 +20,19 @@ class Prior:
         # Each word's chance to be in a view. The floor is for strangers, and for small models.
         self.frequency = (uses + 0.05 * uses.mean() + 0.5) / (len(labels) + 40)
 
-    def near(self, words: np.ndarray, belief: np.ndarray) -> np.ndarray:
-        """Return the share of the likeliest views that holds each of `words`.
-
-        `belief` is each word's chance to have been sent. Rare words say the most.
-        """
-        evidence = np.log1p(belief / self.frequency[words]).astype(np.float32)
-        scores = evidence @ self._by_word[words]
+    def near(self, view: Equations) -> np.ndarray:
+        """Return each candidate's chance, if the view is like those that fit it best."""
+        frequency = self.frequency[view.candidates]
+        floor = frequency / 20
+        # Rare words say the most.
+        evidence = np.log1p(view.fit(frequency, steps=4).clip(0, 1) / frequency)
+        scores = evidence.astype(np.float32) @ self._by_word[view.candidates]
         if not scores.any():
-            return np.zeros(len(words))
+            return floor
         weights = (scores / scores.max()) ** SHARPNESS
         # A likely object lends weight to all of its views, as the camera may stand between them.
         by_object = np.bincount(self._labels, weights) / np.bincount(self._labels).clip(1)
         weights = weights + by_object[self._labels] / 2
         nearest = np.argpartition(-weights, min(NEAREST_VIEWS, len(weights)) - 1)[:NEAREST_VIEWS]
-        return (weights[nearest] @ self._views[nearest])[words] / weights[nearest].sum()
+        shares = weights[nearest] / weights[nearest].sum()
+        return floor + (shares @ self._views[nearest])[view.candidates]
