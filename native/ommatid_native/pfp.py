@@ -70,7 +70,11 @@ class Block:
         columns = _aligned_zeros((count, -(-rows // 8) * 8), np.float64)
         columns[:, :rows] = matrix.T
         lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-        return cls((rows, count), values=columns, lengths=lengths, **_sketch(columns, lengths))
+        fields = _sketch(columns, lengths)
+        if np.all((lengths == 0) | ((lengths > 1e-25) & (lengths < 1e25))):
+            fields["rounded"] = _aligned_zeros((count, -(-rows // 16) * 16), np.float32)
+            fields["rounded"][:, : columns.shape[1]] = columns
+        return cls((rows, count), values=columns, lengths=lengths, **fields)
 
     @classmethod
     def sparse(

@@ -5,6 +5,7 @@
 #pragma clang fp reassociate(on)
 #else
 #pragma GCC optimize("associative-math", "no-signed-zeros", "no-trapping-math")
+#pragma GCC optimize("no-tree-reassoc") /* it would split chains of fused multiply-adds */
 #endif
 
 #include "pfp_setup.h"
@@ -19,7 +20,7 @@ DISPATCHED static int32_t run_leg(Pursuit *p, const Screen *screen, int32_t max_
             return PFP_TOO_MANY_PIVOTS;
         if (!reserve_factor(s, s->active.count + 1))
             return PFP_NO_MEMORY;
-        if (p->careful) {
+        if (p->care == CAREFUL) {
             clean_residual(p);
             snap_to_faces(p);
             correlate(&p->a, s->near.faces, s->near.count, s->c, s->near.heights);
@@ -102,9 +103,9 @@ static int32_t report(const Pursuit *p, double unit, double *x, double *dual) {
     return p->now.pivots;
 }
 
-static int32_t attempt(const pfp_problem *problem, bool careful, const double *y,
+static int32_t attempt(const pfp_problem *problem, Care care, const double *y,
                        const double *weights, double *x, double *dual) {
-    Pursuit p = {.is_signed = problem->is_signed, .careful = careful};
+    Pursuit p = {.is_signed = problem->is_signed, .care = care};
     Screen screen = {0};
     double unit = 1;
     void *memory = allocate(problem, &p, &screen);
@@ -123,8 +124,18 @@ static int32_t attempt(const pfp_problem *problem, bool careful, const double *y
 
 int32_t pfp_solve(const pfp_problem *problem, const double *y, const double *weights, double *x,
                   double *dual) {
-    int32_t outcome = attempt(problem, false, y, weights, x, dual);
-    return outcome == PFP_ILL_CONDITIONED ? attempt(problem, true, y, weights, x, dual) : outcome;
+    /* With a noise bound, x also depends on T, which nothing corrects. */
+    Care first = problem->epsilon ? EXACT : ROUNDED;
+    for (int32_t b = 0; b < problem->block_count; b++)
+        first = problem->blocks[b].rounded ? first : EXACT;
+    for (Care care = first;; care++) {
+        int32_t outcome = attempt(problem, care, y, weights, x, dual);
+        bool failed =
+            outcome == PFP_ILL_CONDITIONED || (care == ROUNDED && outcome == PFP_TOO_MANY_PIVOTS);
+
+        if (!failed || care == CAREFUL)
+            return outcome;
+    }
 }
 
 void pfp_solve_many(const pfp_problem *problem, int64_t count, const double *y,

@@ -3,7 +3,7 @@
  * substitution, so every loop vectorises. It is packed by columns, in panels of eight equally long
  * ones, and all padding is zero. */
 #pragma once
-#include "pfp_matrix.h"
+#include "pfp_dense.h"
 
 INLINE size_t column_start(size_t column) {
     size_t panel = column / 8;
@@ -19,14 +19,15 @@ DISPATCHED static double factor_apply(const double *t, size_t count, const doubl
     memset(out, 0, padded(count + 1) * sizeof *out);
     for (size_t j = 0; j < count; j += 4) {
         size_t length = padded(j + 1);
-        const double *a = t + column_start(j), *b = a + length, *c = b + length, *d = c + length;
+        const double *first = t + column_start(j);
+        const double *columns[] = {first, first + length, first + 2 * length, first + 3 * length};
         double u[4];
-        dot_four(a, b, c, d, g, length, u);
+        dot_four_double(columns, g, length, u);
         for (size_t i = 0; i < 4; i++) {
             energy += u[i] * u[i];
             u[i] = -u[i];
         }
-        add_four(a, b, c, d, u, length, out);
+        add_four_double(columns, u, length, out);
     }
     return energy;
 }
@@ -52,9 +53,9 @@ DISPATCHED static double factor_remove(double *t, size_t count, size_t gone,
         double norm = sqrt(energy), cosine = pivot / norm, sine = from[gone] / norm;
         for (size_t i = 0; i < padded(j); i++) {
             double same = from[i], next = from[i + 1];
-            double entry = i < gone ? same : i < j ? next : 0;
-            to[i] = cosine * entry - sine * carry[i];
-            carry[i] = cosine * carry[i] + sine * entry;
+            double moved = i < gone ? same : i < j ? next : 0;
+            to[i] = cosine * moved - sine * carry[i];
+            carry[i] = cosine * carry[i] + sine * moved;
         }
         pivot = norm;
     }

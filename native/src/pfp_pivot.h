@@ -1,12 +1,20 @@
 /* One step of the pursuit: the dual point c moves until it meets a face, which becomes active. */
 #pragma once
 #include "pfp_factor.h"
-#include <stdbool.h>
+#include "pfp_matrix.h"
+
 #include <stdlib.h>
 
 #define ROUNDING 1e-13 /* a residual or coefficient this small beside y is zero */
 #define PARALLEL 1e-10 /* a face met at a smaller cosine is not met */
 #define FEASIBLE 1e-9  /* what the final check allows, relatively */
+
+/* If an attempt's answer fails the final check, the next one takes more care. */
+typedef enum {
+    ROUNDED, /* pivots use A rounded to floats, and the caller's A corrects r and c */
+    EXACT,
+    CAREFUL /* no screening, and rounding errors are removed before every pivot */
+} Care;
 
 typedef struct {
     size_t count;
@@ -28,11 +36,10 @@ typedef struct {
 } State;
 
 typedef struct {
-    Matrix a;
+    Matrix a, exact; /* the matrix that pivots use, and the caller's */
     State now;
     bool is_signed;
-    /* For a second attempt: no screening, and rounding errors are removed before every pivot. */
-    bool careful;
+    Care care;
     double epsilon, y_length;
     double *y;
     const double *heading;  /* where c moves next: r, or `goal` */
@@ -71,41 +78,62 @@ static bool reserve_factor(State *s, size_t count) {
 
 /* Takes the active columns' share out of `vector`, by adding them times `out`. Returns the
  * squared length of that share. */
-static double project_out(Pursuit *p, double *vector, double *out) {
+static double project_out(Pursuit *p, const Matrix *a, double *vector, double *out) {
     const Faces *active = &p->now.active;
-    correlate(&p->a, active->faces, active->count, vector, p->g);
+    correlate(a, active->faces, active->count, vector, p->g);
     double energy = factor_apply(p->now.t, active->count, p->g, out);
-    combine(&p->a, active->faces, active->count, out, vector);
+    combine(a, active->faces, active->count, out, vector);
     return energy;
 }
 
 /* Rounding errors from when r was long would push c off its faces once r is short. */
-INLINE void clean_residual(Pursuit *p) {
+DISPATCHED static void clean_residual(Pursuit *p) {
     State *s = &p->now;
-    project_out(p, s->r, p->v);
-    add_scaled(s->fit, -1, p->v, s->active.count);
-    s->cleaned = s->left = sqrt(dot(s->r, s->r, p->a.size));
+    if (p->a.floats) {
+        for (size_t i = 0; i < padded(s->active.count); i++)
+            p->v[i] = -s->fit[i];
+        memcpy(s->r, p->y, p->a.size * sizeof *s->r);
+        combine(&p->exact, s->active.faces, s->active.count, p->v, s->r);
+    }
+    do {
+        s->cleaned = sqrt(dot(s->r, s->r, p->a.size));
+        project_out(p, &p->exact, s->r, p->v);
+        add_scaled(s->fit, -1, p->v, s->active.count);
+        s->left = sqrt(dot(s->r, s->r, p->a.size));
+    } while (s->left < 1e-3 * s->cleaned && s->left > 0.1 * ROUNDING * p->y_length);
+}
+
+/* Sets q = a + Bv, the part of a near face's column that is orthogonal to the active ones B.
+ * Returns ‖q‖², or NaN if these passes are too few to get it right. */
+INLINE double orthogonalize(Pursuit *p, const Matrix *a, size_t place, int passes) {
+    const Faces *near = &p->now.near;
+    double whole = near->lengths[place] * near->lengths[place], one = 1;
+    double rounding = a->floats ? 1e-7 : 1e-16, allowed = p->a.floats ? 1e-4 : 1e-12;
+    memset(p->q, 0, a->size * sizeof *p->q);
+    combine(a, near->faces + place, 1, &one, p->q);
+    for (int pass = 0; pass < passes; pass++) {
+        double inside = project_out(p, a, p->q, pass ? p->correction : p->v);
+        double outside = dot(p->q, p->q, a->size);
+        if (pass)
+            add_scaled(p->v, 1, p->correction, p->now.active.count);
+        /* Pythagoras shows for free how far the basis is from orthogonal. */
+        if (fabs(inside + outside - whole) + rounding * whole <= allowed * outside)
+            return outside;
+        whole = outside;
+    }
+    return NAN;
 }
 
 /* Makes a near face active and refits. Declines if rounding alone made it seem to approach. */
 INLINE bool activate(Pursuit *p, size_t place, double sign) {
     State *s = &p->now;
     size_t count = s->active.count, size = p->a.size;
-    double length = s->near.lengths[place], whole = length * length, one = 1;
+    double length = s->near.lengths[place];
     if (count == p->a.rows)
         return false;
-    memset(p->q, 0, size * sizeof *p->q);
-    combine(&p->a, s->near.faces + place, 1, &one, p->q);
-    double inside = project_out(p, p->q, p->v), outside = dot(p->q, p->q, size);
-    /* Pythagoras shows for free how far the basis is from orthogonal. */
-    for (int pass = 0; pass < 3; pass++) {
-        if (fabs(inside + outside - whole) + 1e-16 * whole <= 1e-12 * outside)
-            break;
-        whole = outside;
-        inside = project_out(p, p->q, p->correction);
-        add_scaled(p->v, 1, p->correction, count);
-        outside = dot(p->q, p->q, size);
-    }
+    double outside = p->a.floats ? orthogonalize(p, &p->a, place, 1) : NAN;
+    if (isnan(outside))
+        outside = orthogonalize(p, &p->exact, place, 4);
     double coefficient = dot(p->q, s->r, size) / outside;
     if (!(sqrt(outside) > 0.1 * PARALLEL * length && (s->settling || sign * coefficient > 0)))
         return false;
@@ -215,7 +243,8 @@ INLINE ptrdiff_t first_face(const Pursuit *p, double speed, double c_length) {
     const double *rates = p->rates, *heights = near->heights;
     const double *weights = near->weights, *lengths = near->lengths;
     double *restrict scores = p->scores, mirror = p->is_signed ? -1 : 1;
-    double least_rate = PARALLEL * speed, least_slack = 1e-14 * c_length + 1e-100;
+    double least_rate = (p->a.floats ? 1e-5 : PARALLEL) * speed,
+           least_slack = 1e-14 * c_length + 1e-100;
     int64_t best = 0, place = -1, count = padded(near->count), real = near->count, bits;
     for (int64_t j = 0; j < count; j++) {
         double sign = rates[j] < 0 ? mirror : 1, rate = sign * rates[j];

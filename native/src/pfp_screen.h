@@ -6,23 +6,10 @@
 #include "pfp_pivot.h"
 #include "pfp_sketch.h"
 
-static double knob(const char *n, double d) {
-    const char *s = getenv(n);
-    return s ? atof(s) : d;
-}
-static double SWERVE, TRUST, NEARK, NEARB;
-static long legs, misses, nearsum;
-__attribute__((constructor)) static void knobs(void) {
-    SWERVE = knob("SWERVE", 4);
-    TRUST = knob("TRUST", 0.65);
-    NEARK = knob("NEARK", 1.5);
-    NEARB = knob("NEARB", 0);
-}
-__attribute__((visibility("default"))) long pfp_stat(int i) {
-    long *p = i == 0 ? &legs : i == 1 ? &misses : &nearsum, v = *p;
-    *p = 0;
-    return v;
-}
+/* Tuned on Gaussian matrices. Speed is flat around these values, and answers do not depend on them.
+ */
+#define SWERVE 3   /* c may turn towards a face by this many random cosines, 1/√rows each */
+#define TRUST 0.55 /* a leg ends once c is this share of its reach away from its course */
 
 typedef struct {
     double *weights, *lengths; /* of every face */
@@ -96,7 +83,7 @@ DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
         correlate(&p->a, faces, found, now->c, now->near.heights);
     else
         memset(now->near.heights, 0, padded(found) * sizeof *heights);
-    legs++, nearsum += found;
+
     int64_t bits = (int64_t)threshold << 32;
     double score;
     memcpy(&score, &bits, sizeof score);
@@ -153,7 +140,7 @@ static bool recall_crossed(const Pursuit *p, Screen *s) {
     size_t known = before->count;
     for (size_t j = 0; j < near->count; j++) {
         double height = p->is_signed ? fabs(near->heights[j]) : near->heights[j];
-        if (height - near->weights[j] <= 1e-12 * near->lengths[j] * c_length)
+        if (height - near->weights[j] <= (p->a.floats ? 1e-6 : 1e-12) * near->lengths[j] * c_length)
             continue;
         bool watched = false;
         for (size_t i = 0; i < known; i++)
@@ -165,6 +152,6 @@ static bool recall_crossed(const Pursuit *p, Screen *s) {
     }
     correlate(&p->a, before->faces + known, before->count - known, s->start.c,
               before->heights + known);
-    misses += before->count > known;
+
     return before->count > known;
 }

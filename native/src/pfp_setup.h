@@ -58,6 +58,8 @@ static void lay_out(Arena *arena, Pursuit *p, Screen *s) {
         p->a.places = take(arena, faces, sizeof(int32_t));
         p->a.share = take(arena, faces, sizeof(double));
     }
+    if (p->care == ROUNDED)
+        p->a.floats = take(arena, size, sizeof(float));
     if (s->wanted) {
         s->start = take_state(arena, &p->a);
         s->heights = take(arena, faces, sizeof(double));
@@ -70,14 +72,16 @@ static void lay_out(Arena *arena, Pursuit *p, Screen *s) {
 static void *allocate(const pfp_problem *problem, Pursuit *p, Screen *s) {
     p->a = describe(problem);
     /* More near faces make each pivot dearer, and fewer make surveys more frequent. */
-    size_t wanted = NEARK * sqrt(p->a.faces) + NEARB;
-    s->wanted = p->a.blocks->sketch && !p->careful && p->a.faces > 3 * wanted ? wanted : 0;
+    size_t wanted = 20 + 1.2 * sqrt(p->a.faces);
+    s->wanted = p->a.blocks->sketch && p->care != CAREFUL && p->a.faces > 3 * wanted ? wanted : 0;
     Arena arena = {0};
     lay_out(&arena, p, s);
     if (arena.used > SIZE_MAX || !(arena.base = aligned_alloc(64, arena.used)))
         return NULL;
     arena.used = 0;
     lay_out(&arena, p, s);
+    p->exact = p->a;
+    p->exact.floats = NULL;
     return arena.base;
 }
 

@@ -6,15 +6,17 @@
 /* Puts c back on the active faces, if rounding has let it drift. */
 static void snap_to_faces(Pursuit *p) {
     const Faces *active = &p->now.active;
-    bool drifted = false;
-    correlate(&p->a, active->faces, active->count, p->now.c, p->g);
-    for (size_t i = 0; i < active->count; i++) {
-        p->g[i] -= active->heights[i] * active->weights[i];
-        drifted |= fabs(p->g[i]) > 1e-11 * active->weights[i];
-    }
-    if (drifted) {
+    for (int pass = 0; pass < 2; pass++) {
+        bool drifted = false;
+        correlate(&p->exact, active->faces, active->count, p->now.c, p->g);
+        for (size_t i = 0; i < active->count; i++) {
+            p->g[i] -= active->heights[i] * active->weights[i];
+            drifted |= fabs(p->g[i]) > 1e-11 * active->weights[i];
+        }
+        if (!drifted)
+            return;
         factor_apply(p->now.t, active->count, p->g, p->v);
-        combine(&p->a, active->faces, active->count, p->v, p->now.c);
+        combine(&p->exact, active->faces, active->count, p->v, p->now.c);
     }
 }
 
@@ -22,7 +24,7 @@ static void snap_to_faces(Pursuit *p) {
 INLINE bool is_inside(Pursuit *p, const Faces *list, const double *vector, double share,
                       double slop) {
     size_t outside = 0;
-    correlate(&p->a, list->faces, list->count, vector, p->rates);
+    correlate(&p->exact, list->faces, list->count, vector, p->rates);
     for (size_t j = 0; j < list->count; j++) {
         double height = p->is_signed ? fabs(p->rates[j]) : p->rates[j];
         outside += !(height <= share * list->weights[j] + slop * list->lengths[j]);
@@ -43,7 +45,7 @@ DISPATCHED static bool is_optimal(Pursuit *p) {
     }
     for (size_t i = 0; i < p->a.size; i++)
         p->q[i] = -p->y[i];
-    combine(&p->a, active->faces, active->count, p->x, p->q);
+    combine(&p->exact, active->faces, active->count, p->x, p->q);
     if (!(sqrt(dot(p->q, p->q, p->a.size)) <= p->epsilon + FEASIBLE * p->y_length))
         return false;
     if (objective == 0) {
@@ -61,7 +63,8 @@ DISPATCHED static bool is_optimal(Pursuit *p) {
 /* By Farkas's lemma, no x fits if y leans towards r and no column does. */
 static bool is_infeasible(Pursuit *p) {
     State *s = &p->now;
+    clean_residual(p);
     double slop = 10 * PARALLEL * s->left;
-    return dot(p->y, s->r, p->a.size) > p->epsilon * s->left &&
+    return s->left > FEASIBLE * p->y_length && dot(p->y, s->r, p->a.size) > p->epsilon * s->left &&
            is_inside(p, &s->active, s->r, 0, slop) && is_inside(p, &s->near, s->r, 0, slop);
 }
