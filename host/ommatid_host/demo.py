@@ -14,6 +14,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -34,6 +35,7 @@ from ommatid_node.links import open_link
 STATION, CAMERAS = "turntable", ("left", "middle", "right")
 _PAUSE = 2.0  # seconds for which an endless demo shows each object
 _STRANGER_EVERY = 6  # objects
+_DEADLINE = 5.0  # seconds; the cameras share one machine, which may be busy
 _START_PATIENCE = 120.0  # seconds
 _PREVIEW_SIDE = 240  # pixels
 _USUAL_PORT = 8080
@@ -105,6 +107,7 @@ def run_demo(
         stop = stop_on_signals()
 
         site = Site.create(folder / "site")
+        site.save_settings(replace(site.settings, deadline=_DEADLINE))
         ptys = {name: folder / f"{name}.pty" for name in ("host", *CAMERAS)}
         stack.enter_context(Emulator(Channel(), list(ptys.values())))
         for camera, path in presenter.files.items():
