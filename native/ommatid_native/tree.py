@@ -10,6 +10,15 @@ MAX_DIMENSIONS = 256
 MAX_DEPTH = 4
 
 
+def _on_a_cache_line(array: np.ndarray) -> np.ndarray:
+    """Return a copy whose rows of lanes never straddle two cache lines."""
+    space = np.empty(array.nbytes + 64, np.uint8)
+    start = -space.ctypes.data % 64
+    copy = space[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[:] = array
+    return copy
+
+
 class Tree:
     """A complete tree. `nodes` is int16, nodes × (dimensions + 1) × LANES, level by level."""
 
@@ -20,12 +29,9 @@ class Tree:
         if dimensions % 8 or not 0 < dimensions <= MAX_DIMENSIONS:
             raise ValueError(f"dimensions must be a multiple of 8, at most {MAX_DIMENSIONS}")
         node_count = sum(branches**level for level in range(depth))
-        self._arguments = (
-            pointer(nodes, np.int16, (node_count, dimensions + 1, LANES)),
-            branches,
-            depth,
-            dimensions,
-        )
+        pointer(nodes, np.int16, (node_count, dimensions + 1, LANES))
+        nodes = _on_a_cache_line(nodes)
+        self._arguments = pointer(nodes, np.int16, nodes.shape), branches, depth, dimensions
         self.nodes, self.branches, self.depth, self.dimensions = nodes, branches, depth, dimensions
         self.leaf_count: int = branches**depth
 

@@ -5,7 +5,7 @@
 #include "dispatch.h"
 
 #ifndef P_SHAPE
-#define P_SHAPE 84
+#define P_SHAPE 70
 #endif
 #ifndef P_FLOOR
 #define P_FLOOR 2048
@@ -17,16 +17,22 @@
 #define P_DARK 60
 #endif
 #ifndef P_LIGHT
-#define P_LIGHT 9
+#define P_LIGHT 16
 #endif
 #ifndef P_CONTRAST
-#define P_CONTRAST 20
+#define P_CONTRAST 32
 #endif
-#ifndef P_WB
-#define P_WB 3
+#ifndef P_SPREAD
+#define P_SPREAD 3
+#endif
+#ifndef P_DOUBT
+#define P_DOUBT 150
+#endif
+#ifndef P_CLAMP
+#define P_CLAMP 32
 #endif
 #ifndef P_AE
-#define P_AE 0
+#define P_AE 200
 #endif
 
 enum {
@@ -49,7 +55,8 @@ typedef struct {
 
 INLINE uint8_t excess(uint8_t a, uint8_t b) { return (uint8_t)((a > b ? a : b) - b); }
 
-INLINE uint8_t to_byte(int value) { return (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value); }
+INLINE int clamp(int value, int low, int high) { return value < low ? low : value > high ? high : value; }
+INLINE uint8_t to_byte(int value) { return (uint8_t)clamp(value,0,255); }
 
 /* Bit by bit, since that vectorises and neither a table nor a division does. */
 INLINE uint16_t root(uint16_t value) {
@@ -133,7 +140,7 @@ INLINE void find_gains(const Cells *cells, int gains[4]) {
         int level = blue + green + red;
         int most = blue > green ? blue : green, least = blue < green ? blue : green;
         int spread = (red > most ? red : most) - (red < least ? red : least);
-        int whiteness = level > 3 * spread ? level - 3 * spread : 0;
+        int whiteness = level > P_SPREAD * spread ? level - P_SPREAD * spread : 0;
         uint32_t weight = (uint32_t)(level * level * level) >> 18;
         uint32_t grey = (uint32_t)(whiteness * whiteness * whiteness) >> 18;
         weights += weight;
@@ -145,9 +152,11 @@ INLINE void find_gains(const Cells *cells, int gains[4]) {
     uint32_t level = (levels + 96) / (weights + 1);
     uint32_t exposure = UNITY * (540 + P_AE) / (level + 12 + P_AE);
     uint32_t neutral = (casts[0] + casts[1] + casts[2]) / 3;
-    uint32_t doubt = levels / 150 + neutral * (4 - P_WB) / P_WB + 1;
-    for (int c = 0; c < 3; c++)
-        gains[c] = (int)((uint64_t)exposure * (neutral + doubt) / (casts[c] + doubt));
+    uint32_t doubt = levels / P_DOUBT + 1;
+    for (int c = 0; c < 3; c++) {
+        int balance = (int)((uint64_t)UNITY * (neutral + doubt) / (casts[c] + doubt));
+        gains[c] = (int)exposure * clamp(balance, UNITY - P_CLAMP, UNITY + P_CLAMP) / UNITY;
+    }
     gains[3] = (int)exposure;
 }
 
