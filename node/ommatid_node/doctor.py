@@ -133,6 +133,7 @@ def _other_users(device: str) -> Iterator[Finding]:
             if device in opened and "/dev/ptmx" not in opened:  # a pty's maker holds both ends
                 name = _read(process / "comm").strip()
                 yield Finding(Fault.PORT_BUSY, f"{name}, process {process.name}, has {device}")
+                return
 
 
 def _power_findings(root: Path = _ROOT) -> Iterator[Finding]:
