@@ -9,7 +9,7 @@ from benchmarks.support.load import SETUP, SLOTS, cpu_seconds, loaded_host, memo
 from benchmarks.support.report import publish, table
 from tests.support.console import chromium
 
-RUNS = [(875, 8), (1750, 12), (3000, 4)]  # views a second, and seconds
+RUNS = [(875, 8), (1750, 12), (2500, 4)]  # views a second, and seconds
 
 
 def measure(host, load, rate, seconds):

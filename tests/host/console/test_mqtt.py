@@ -91,7 +91,8 @@ def test_two_gateways_and_two_recognisers_answer_like_one_process(model, profile
         wait_for(lambda: sum(len(host.lines) for host in hosts) == 16)
         hosts[0].end()
         hosts[1].process.kill()
-        wait_for(lambda: Counter(listener.latest.values())[b"offline"] == 2)
+        for id in {sighting["host"] for sighting in heard()}:
+            wait_for(lambda id=id: listener.latest[f"ommatid/hosts/{id}/status"] == b"offline")
         for host, own in zip(hosts, ("ab", "cd"), strict=True):
             assert list(map(answer, host.sightings)) == [e for e in expected if e[0] in own] * 2
         assert len(heard()) == 16 + len(repeats)
