@@ -42,11 +42,13 @@ def main():
                 sizes = [memory(host.process.pid), memory(host.process.pid, "VmHWM"), disk / 2**20]
                 rows.append([f"{views:,}", *(f"{size:.0f}" for size in sizes)])
                 print(*rows[-1], file=sys.stderr)
-            load.run(RATE, 1)
+            load.run(RATE, 2)
+            load.settle(0.1)
     publish(
         "endurance",
         "Memory over a million views",
-        SETUP + f"They offer up to {RATE:,} views a second, and a client makes the live page's "
+        SETUP
+        + f"They offer {RATE:,} views a second in bursts of two seconds, and a client makes the live page's "
         f"requests. With `--keep {KEPT}`, the history is full after 300,000 views.",
         table(["Views answered", "Memory, MB", "Peak, MB", "History on disk, MB"], rows),
         command="make bench-endurance",

@@ -64,12 +64,18 @@ class Load:
             earlier.append((self._fleet.show(station, shot), name))
         return time.time() - start
 
-    def results(self):
-        """Once the host has gone quiet: each sighting, its delay and the object that was shown."""
+    def settle(self, silence):
+        """Wait until the host has printed nothing for `silence` seconds."""
         count = -1
         while count < len(self.printed):
             count = len(self.printed)
-            time.sleep(0.5 if count >= sum(map(len, self.sent.values())) else 2.5)
+            time.sleep(silence)
+
+    def results(self):
+        """Once the host has gone quiet: each sighting, its delay and the object that was shown."""
+        self.settle(0.3)
+        if len(self.printed) < sum(map(len, self.sent.values())):
+            self.settle(2.5)  # past the deadline for missing views
         for arrived, line in self.printed:
             sighting = json.loads(line)
             captured = datetime.fromisoformat(sighting["time"]).timestamp()

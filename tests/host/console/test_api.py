@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,6 +18,7 @@ from ommatid_node.config import load_config
 from ommatid_node.errors import OmmatidError
 from tests.support.radios import wait_for
 
+MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
 NAMES = synthetic.object_names(12)
 AWKWARD = '../<b>"a"</b> & 100% #ü'
 
@@ -152,5 +156,16 @@ def test_the_manual_lists_every_route(running):
     with running() as run:
         paths = run.api.get("api/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
-    manual = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
+    manual = MANUAL.read_text()
     assert set(re.findall(r"^\| `([A-Z]+ /[^`?]*)", manual, re.MULTILINE)) == routes
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_manuals_requests_work(running):
+    script = re.search(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    with running() as run:
+        run.see(0)
+        script = script.replace("127.0.0.1:8080/", run.host.url)
+        environment = os.environ | {"no_proxy": "*"}
+        output = subprocess.check_output(["sh", "-ec", script], text=True, env=environment)
+    assert re.fullmatch(r'\{"trigger":\d+\}\{"sightings":\[\{"id":.*', output)
