@@ -36,7 +36,7 @@ def run_virtual_camera(
         disk = Path(name, "card.img")
         with unpacked(image, disk):
             seen = add_source(disk, source) if source else "/dev/video0"
-            config = dataclasses.replace(config, link=DEFAULT_LINK, source=seen)
+            config = dataclasses.replace(config, link=DEFAULT_LINK, source=seen, loop=True)
             provision(disk, camera_files(config, profile))
         command = qemu_command(disk, machine, radio, Path(name))
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2) as qemu:

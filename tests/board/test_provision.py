@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from ommatid_board.virtual import add_source
 from ommatid_host.cli import app
 from ommatid_host.network.site import Site
+from ommatid_host.synthetic import write_photos
+from ommatid_host.training import train
 from ommatid_node.config import load_config
 from ommatid_node.profile import load_profile
 from tests.support.cards import compressed, needs, small_image
@@ -16,6 +18,13 @@ from tests.support.cards import compressed, needs, small_image
 pytestmark = needs("bmaptool", "mformat", "sfdisk", "xz")
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
 PUBLIC = KEY.public_key().public_bytes(formats.Encoding.OpenSSH, formats.PublicFormat.OpenSSH)
+
+
+@pytest.fixture(scope="module")
+def model_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("provision")
+    train(write_photos(folder / "photos", count=2, views=4)).save(folder / "model")
+    return folder / "model"
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ommatid_board.machines import Machine
-from ommatid_host.cli.arguments import ModelFolder
+from ommatid_host.cli.arguments import SITE, ModelFolder, SiteFolder
 from ommatid_host.cli.channel import DEFAULT_PORT
 from ommatid_node.errors import OmmatidError
 
@@ -17,7 +17,6 @@ app = typer.Typer()
 
 CameraName = Annotated[str, typer.Argument(metavar="CAMERA", help="A camera of the site.")]
 Image = Annotated[Path, typer.Argument(metavar="IMAGE", help="An .img or .img.xz file.")]
-SiteFolder = Annotated[Path, typer.Option("--site", help="The site's folder.")]
 
 
 def _config_path(site: Path, camera: str) -> Path:
@@ -37,7 +36,7 @@ def provision(
             metavar="TARGET", help="An image, a card's mounted boot partition, or a whole card."
         ),
     ],
-    site: SiteFolder = Path("site"),
+    site: SiteFolder = SITE,
     ssh_key: Annotated[
         Path | None, typer.Option(help="A public key that may log in to the image as root.")
     ] = None,
@@ -90,7 +89,7 @@ def virtual_camera(
     model: ModelFolder,
     camera: CameraName,
     image: Image,
-    site: SiteFolder = Path("site"),
+    site: SiteFolder = SITE,
     source: Annotated[
         Path | None,
         typer.Option(help="A video or a folder of photos to see. Otherwise a test pattern."),
