@@ -21,7 +21,7 @@ def install_node(target: Target, root: Path) -> None:
 
 
 def build_deb(target: Target, folder: Path) -> Path:
-    package = folder / f"ommatid-node_{METADATA['version']}_{target.debian}.deb"
+    package = folder / f"ommatid-node_{METADATA['version']}_{target.debian_name}.deb"
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         install_node(target, root)
@@ -29,7 +29,7 @@ def build_deb(target: Target, folder: Path) -> Path:
         control = shutil.copytree(PROJECT / "board/deb/DEBIAN", root / "DEBIAN") / "control"
         control.write_text(
             control.read_text().format(
-                version=METADATA["version"], architecture=target.debian, kilobytes=kilobytes
+                version=METADATA["version"], architecture=target.debian_name, kilobytes=kilobytes
             )
         )
         run("chmod", "-R", "u=rwX,go=rX", root)  # whatever the builder's umask

@@ -10,13 +10,13 @@ from pathlib import Path
 from ommatid_node.errors import OmmatidError
 from toolchain.machine import cached, require, run
 
-SUITE = "bookworm"
+DEBIAN_12, DEBIAN_13 = "bookworm", "trixie"
 # Under qemu-user, these would hide the real ones.
 _MOUNT_POINTS = ["dev", "proc", "sys"]
 _UNWANTED = ["usr/share/man", "usr/share/locale", "var/cache/apt", "var/lib/apt/lists"]
 
 
-def tree(name: str, architecture: str, packages: Sequence[str]) -> Path:
+def tree(name: str, architecture: str, packages: Sequence[str], suite: str = DEBIAN_12) -> Path:
     """Return a cached folder that holds `packages` and all that they depend on."""
 
     def build(root: Path) -> None:
@@ -28,9 +28,9 @@ def tree(name: str, architecture: str, packages: Sequence[str]) -> Path:
             "--skip=essential/unlink,cleanup/apt",
             f"--architectures={architecture}",
             f"--include={','.join(packages)}",
-            SUITE,
+            suite,
             root,
-            *_sources(),
+            *_sources(suite),
         )
         _record_as_installed(root)
         for folder in _MOUNT_POINTS + _UNWANTED:
@@ -39,10 +39,10 @@ def tree(name: str, architecture: str, packages: Sequence[str]) -> Path:
         _make_links_relative(root)
         _configure_python(root)
 
-    return cached(f"{name}-{architecture}", (SUITE, packages), build)
+    return cached(f"{name}-{architecture}", (suite, packages), build)
 
 
-def _sources() -> list[str]:
+def _sources(suite: str) -> list[str]:
     """Return apt lines for the mirrors that this machine itself uses."""
     listing = run("apt-get", "indextargets", "--format", "$(LABEL) $(REPO_URI)")
     if not listing and not os.geteuid():
@@ -51,10 +51,10 @@ def _sources() -> list[str]:
     mirrors = dict(line.rsplit(" ", 1) for line in listing.splitlines())
     if "Debian" not in mirrors:
         raise OmmatidError("apt knows no Debian mirror; run: sudo apt-get update")
-    suites = {"Debian": SUITE, "Debian-Security": f"{SUITE}-security"}
+    suites = {"Debian": suite, "Debian-Security": f"{suite}-security"}
     return [
-        f"deb {mirrors[label]} {suite} main non-free-firmware"
-        for label, suite in suites.items()
+        f"deb {mirrors[label]} {name} main non-free-firmware"
+        for label, name in suites.items()
         if label in mirrors
     ]
 
@@ -87,11 +87,11 @@ def _configure_python(root: Path) -> None:
     for pattern in ("blas/libblas.so.3", "lapack/liblapack.so.3"):
         for library in root.glob(f"usr/lib/*/{pattern}"):
             (library.parents[1] / library.name).symlink_to(pattern)
-    compile_bytecode(root, *root.glob("usr/lib/python3*"))
+    if (root / "usr/bin/python3.11").exists():  # this machine can compile for no other
+        compile_bytecode(root, *root.glob("usr/lib/python3*"))
 
 
 def compile_bytecode(root: Path, *folders: Path) -> None:
     """Bytecode is the same on every architecture, and slow to make on a board or an emulator."""
-    if folders:
-        skipped = "/(tests?|lib2to3|f2py|distutils)/"
-        run(sys.executable, "-m", "compileall", "-q", "-x", skipped, "-s", root, "-p/", *folders)
+    skipped = "/(tests?|lib2to3|f2py|distutils)/"
+    run(sys.executable, "-m", "compileall", "-q", "-x", skipped, "-s", root, "-p/", *folders)

@@ -58,7 +58,7 @@ def system(base: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=CACHE) as name:
         root = Path(name) / "root"
         _lay_over(base, root)
-        _lay_over(kernel() / "root", root)
+        _lay_over(kernel() / "root/lib/modules", root / "lib/modules")
         run("cp", "-r", "--remove-destination", f"{FILES}/root/.", root)
         for folder in ("dev", "proc", "sys", "run", "srv", "boot/firmware"):
             (root / folder).mkdir(parents=True, exist_ok=True)

@@ -20,33 +20,34 @@ SYSTEM_PACKAGES = [
 class Target:
     name: str
     machine: str  # as `uname -m` prints it
-    debian: str
+    debian_name: str
     triplet: str
     emulator: tuple[str, ...]
     elf_marks: tuple[str, ...]  # what readelf must say of code built for it
     scalar_flags: str  # these take the vector unit away from the compiler
 
     def require_tools(self) -> None:
-        require("qemu-user", f"gcc-{self.triplet}", f"libc6-dev-{self.debian}-cross")
+        require("qemu-user", f"gcc-{self.triplet}", f"libc6-dev-{self.debian_name}-cross")
 
     def sysroot(self) -> Path:
         """Return a tree with Python and the headers to build for it."""
         packages = ["python3", "libpython3-dev", "libc6-dev", "libstdc++6"]
-        return debian.tree("sysroot", self.debian, packages)
+        return debian.tree("sysroot", self.debian_name, packages)
 
-    def debian_system(self) -> Path:
+    def debian_system(self, suite: str = debian.DEBIAN_12) -> Path:
         """Return a bootable tree with dpkg and just what our .deb says that it depends on."""
         depends = message_from_string(CONTROL.read_text())["Depends"]
         declared = re.sub(r" \(.*?\)", "", depends).split(", ")
         for_dpkg = ["apt", "diffutils", "dpkg", "findutils", "init-system-helpers", "libc-bin"]
-        return debian.tree("system", self.debian, [*declared, *SYSTEM_PACKAGES, *for_dpkg])
+        packages = [*declared, *SYSTEM_PACKAGES, *for_dpkg]
+        return debian.tree("system", self.debian_name, packages, suite)
 
 
 # The emulated processors are those of the Pi 3 and the Pi 2, the oldest that each build serves.
 AARCH64 = Target(
     name="aarch64",
     machine="aarch64",
-    debian="arm64",
+    debian_name="arm64",
     triplet="aarch64-linux-gnu",
     emulator=("qemu-aarch64", "-cpu", "cortex-a53"),
     elf_marks=("ELF64", "AArch64"),
@@ -55,7 +56,7 @@ AARCH64 = Target(
 ARMV7 = Target(
     name="armv7",
     machine="armv7l",
-    debian="armhf",
+    debian_name="armhf",
     triplet="arm-linux-gnueabihf",
     emulator=("qemu-arm", "-cpu", "cortex-a7"),
     elf_marks=("ELF32", "hard-float ABI", "Tag_CPU_arch: v7", "NEONv1"),

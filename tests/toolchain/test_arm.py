@@ -79,7 +79,7 @@ def test_the_packages_hold_code_for_their_target_and_the_deb_none_of_the_host(ta
     assert wheel(target).name.endswith(f"-cp311-abi3-linux_{target.machine}.whl")
     assert "ommatid_native/_kernels.abi3.so" in zipfile.ZipFile(wheel(target)).namelist()
     package = build_deb(target, tmp_path)
-    assert run("dpkg-deb", "--field", package, "Architecture").strip() == target.debian
+    assert run("dpkg-deb", "--field", package, "Architecture").strip() == target.debian_name
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert {path.name for path in tmp_path.rglob("ommatid_*")} == {"ommatid_node", "ommatid_native"}
     check_architecture(next(tmp_path.rglob("*.so")), target, target.elf_marks)

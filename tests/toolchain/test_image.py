@@ -24,12 +24,14 @@ from ommatid_host.training import train
 from tests.support.guests import Host, powered, wait_for
 from toolchain import image
 from toolchain.deb import build_deb
+from toolchain.debian import DEBIAN_12, DEBIAN_13
 from toolchain.machine import require, run
-from toolchain.targets import TARGETS
+from toolchain.targets import AARCH64, ARMV7
 
 pytestmark = [pytest.mark.image, pytest.mark.timeout(7200)]
 NAMES = synthetic.object_names(5)
 FRAMES, FRAMES_AN_OBJECT = 10_000, 100
+RELEASES = {"Debian 12": (ARMV7, DEBIAN_12), "Debian 13": (AARCH64, DEBIAN_13)}
 OMMATID = (sys.executable, "-m", "ommatid_host")
 
 
@@ -46,7 +48,7 @@ def record(request):
         found = request.config.cache.get("image", {})
         found[request.node.name] = (request.function.__code__.co_firstlineno, checks, memory)
         request.config.cache.set("image", found)
-        if len(found) == 4 + len(TARGETS):
+        if len(found) == 4 + len(RELEASES):
             _, all_checks, all_memory = zip(*sorted(found.values(), key=itemgetter(0)), strict=True)
             write_page([row for rows in all_checks for row in rows.items()], chain(*all_memory))
 
@@ -245,9 +247,10 @@ def test_power_cuts_and_a_ruined_data_partition(folder, card, record):
     record({cuts: survived, "Data partition full of noise": "runs on the provisioned profile"})
 
 
-@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
-def test_the_package_installs_runs_and_goes(folder, card, record, target):
-    with image.system(target.debian_system()) as root:
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: RELEASES[release][0].name)
+def test_the_package_installs_runs_and_goes(folder, card, record, release):
+    target, suite = RELEASES[release]
+    with image.system(target.debian_system(suite)) as root:
         # As on Raspberry Pi OS: a writable root, and none of the image's settings for the node.
         (root / "etc/fstab").write_text("/dev/vda2 / ext4 rw\n/dev/vda1 /boot/firmware vfat ro\n")
         (root / "etc/udev/rules.d/70-ommatid-radio.rules").unlink()
@@ -259,6 +262,10 @@ def test_the_package_installs_runs_and_goes(folder, card, record, target):
         host.provision(card)
         with powered(host, card, Machine.VIRT, network=True) as guest:
             guest.wait_for_login()
+            # The dependencies' scripts would have left their bytecode.
+            guest.ssh(
+                "python3 -c 'import cv2, serial, cryptography.hazmat.primitives.ciphers.aead'"
+            )
             guest.ssh(f"apt-get install --yes /boot/firmware/{package.name}")
             for _ in range(10):
                 host.look()
@@ -271,6 +278,6 @@ def test_the_package_installs_runs_and_goes(folder, card, record, target):
             assert guest.ssh("busybox find /etc/default /usr/lib /var/lib -name 'ommatid_*'") == ""
             assert guest.ssh("systemctl list-units --no-legend ommatid-node.service") == ""
     record(
-        {f"`{package.name}` on Debian 12": "installs, starts, reports and purges"},
-        [[f"`.deb`, {target.debian}", "V4L2 camera, 10 views", *memory]],
+        {f"`{package.name}` on {release}": "installs, starts, reports and purges"},
+        [[f"`.deb`, {target.debian_name}, {release}", "V4L2 camera, 10 views", *memory]],
     )
