@@ -95,6 +95,7 @@ def against_bytes(model: Model, views: Views, sightings: dict[int, list[Views]])
             axes.plot(SIZES, curve, "o--" if "SIM" in name else "o-", ms=4, label=name)
         for (name, size), style in zip(direct.items(), (":", "-.", "--"), strict=True):
             axes.axvline(size, color="grey", linestyle=style, label=f"Direct: {name.lower()}")
+        axes.set_xticks(SIZES)
         axes.set(xlabel=f"payload bytes for {count} words", ylabel="% of views exact")
         figure.legend(loc="outside right upper")
     rows = (

@@ -14,8 +14,9 @@ from ommatid_host.training import train
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import open_link
 from ommatid_node.projection import Projector
-from tests.support.console import make_site, until
+from tests.support.console import make_site
 from tests.support.fleet import Fleet, synthetic_shot
+from tests.support.radios import wait_for
 from tests.support.words import Settings
 
 PROFILE = Settings(1000, 512, "paper")
@@ -86,10 +87,10 @@ def test_photos_to_a_name_over_a_link(photos, tmp_path):
         service = Service(site, model, [open_link(fleet.urls[0], site.radio)])
         service.subscribe(sightings.put)
         with service:
-            until(lambda: fleet.ready)
+            wait_for(lambda: fleet.ready)
             fleet.scene["bench"] = synthetic_shot(model.profile, 1)
             # On a busy machine, a sighting may close before all of its views are in.
-            sighting = until(lambda: _whole_sighting(service, sightings), 120)
+            sighting = wait_for(lambda: _whole_sighting(service, sightings), 120)
     assert sighting.best == synthetic.object_names(3)[1]
     assert [(view.size, view.exact) for view in sighting.views] == [(512, True)] * 3
 

@@ -133,11 +133,12 @@ def _recovered(model: Model, test: _Views, out_folder: Path) -> str:
     rows.append(["whole histogram", "none", *score(first_views(whole))])
     with figure_at(out_folder / "experiment-2.png") as figure:
         axes = figure.subplots()
-        for index, (d, method, *right, _) in enumerate(rows):
-            label = d if method == "none" else f"d = {d}, {method}"
+        counts = range(1, CAMERAS + 1)
+        for index, (d, method, *right, _) in enumerate(rows[:-1]):
             style = "o--" if method == "PFP" else "o-"
-            axes.plot(range(1, CAMERAS + 1), right, style, color=f"C{index // 2}", label=label)
-        axes.set(xlabel="views", xticks=[1, 2, 3], ylabel="% right", title="Experiment II")
+            axes.plot(counts, right, style, color=f"C{index // 2}", label=f"d = {d}, {method}")
+        axes.plot(counts, rows[-1][2:-1], "k+", ms=14, label="whole histogram")
+        axes.set(xlabel="views", xticks=counts, ylabel="% right", title="Experiment II")
         figure.legend(loc="outside right upper")
     header = ["d", "Recovery", "1 view, % right", "2 views", "3 views", "% of 3 views exact"]
     write_csv(out_folder / "experiment-2.csv", header, rows)

@@ -31,4 +31,4 @@ def describe(image: np.ndarray) -> Patches:
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     descriptors = cv2.SIFT.create().compute(grey, _GRID)[1].astype(np.uint8)
     # A quarter of SIFT's scale keeps the tree's 16-bit sums in range. A blank patch has no word.
-    return Patches(descriptors >> 2, descriptors.any(axis=1).astype(np.uint8))
+    return Patches(descriptors >> 2, np.sign(descriptors.max(axis=1)))
