@@ -23,7 +23,7 @@ def test_digis_own_library_talks_to_our_driver_through_the_emulator(tmp_path):
             setting_up.wait_up(60)
         host.wait_up(60)
         with closing(Raw802Device(str(tmp_path / "digi"), 115200)) as device:
-            device.set_sync_ops_timeout(30)
+            device.set_sync_ops_timeout(3)  # it sleeps this long if a reply beats its wait
             device.open()
             address = XBee16BitAddress.from_bytes(0, 0)
             assert (str(device.get_16bit_addr()), device.get_pan_id()) == ("0005", b"\x12\x34")
