@@ -7,6 +7,7 @@ from ommatid_node.errors import OmmatidError, reported_in_one_line
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    logging.getLogger("matplotlib").setLevel(logging.WARNING)
     with reported_in_one_line("ommatid"):
         try:
             from ommatid_host.cli import app

@@ -4,44 +4,19 @@
 
 #include "dispatch.h"
 
-#ifndef P_SHAPE
-#define P_SHAPE 70
-#endif
-#ifndef P_FLOOR
-#define P_FLOOR 2048
-#endif
-#ifndef P_HUE
-#define P_HUE 180
-#endif
-#ifndef P_DARK
-#define P_DARK 60
-#endif
-#ifndef P_LIGHT
-#define P_LIGHT 16
-#endif
-#ifndef P_CONTRAST
-#define P_CONTRAST 32
-#endif
-#ifndef P_SPREAD
-#define P_SPREAD 3
-#endif
-#ifndef P_DOUBT
-#define P_DOUBT 150
-#endif
-#ifndef P_CLAMP
-#define P_CLAMP 32
-#endif
-#ifndef P_AE
-#define P_AE 200
-#endif
-
 enum {
     MAX_CELLS = SURF_MAX_SIDE / 4 * (SURF_MAX_SIDE / 4),
-    FAINTEST_EDGE = 6 * 48, /* between the b + g + r sums of two cells */
-    SHAPE_LENGTH = P_SHAPE, /* of the gradient part of a descriptor, against its colours */
-    NOISE_FLOOR = P_FLOOR,  /* keeps the noise of flat patches from being scaled to full length */
+    FAINTEST_EDGE = 6 * 16, /* between two cells' sums of one channel */
+    LEAST_VISIBLE = 52,     /* 256ths of a patch */
+    SHAPE_LENGTH = 70,      /* of a descriptor's gradients */
+    HUE_SCALE = 180,        /* of its colours */
+    NOISE_FLOOR = 2048,     /* keeps the noise of flat patches from being scaled to full length */
+    DARK = 60,              /* keeps that of dark cells from looking like colour */
     UNITY = 256,            /* a gain that changes nothing */
+    MOST_CAST = 32,         /* a stronger tint is taken to be the object's own */
 };
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "write_shape picks bytes by place");
 
 typedef uint8_t Bytes __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint16_t Shorts __attribute__((vector_size(16), aligned(2), may_alias));
@@ -55,8 +30,9 @@ typedef struct {
 
 INLINE uint8_t excess(uint8_t a, uint8_t b) { return (uint8_t)((a > b ? a : b) - b); }
 
-INLINE int clamp(int value, int low, int high) { return value < low ? low : value > high ? high : value; }
-INLINE uint8_t to_byte(int value) { return (uint8_t)clamp(value,0,255); }
+INLINE int clamp(int value, int low, int high) {
+    return value < low ? low : value > high ? high : value;
+}
 
 /* Bit by bit, since that vectorises and neither a table nor a division does. */
 INLINE uint16_t root(uint16_t value) {
@@ -123,15 +99,15 @@ INLINE int has_edge(const Cells *cells) {
         for (int i = row * cells->columns + 1; i < (row + 1) * cells->columns; i++)
             for (int c = 0; c < 3; c++) {
                 int here = cells->colours[i][c];
-                if (__builtin_abs(here - cells->colours[i - 1][c]) * 3 > FAINTEST_EDGE ||
-                    __builtin_abs(here - cells->colours[i - cells->columns][c]) * 3 > FAINTEST_EDGE)
+                if (__builtin_abs(here - cells->colours[i - 1][c]) > FAINTEST_EDGE ||
+                    __builtin_abs(here - cells->colours[i - cells->columns][c]) > FAINTEST_EDGE)
                     return 1;
             }
     return 0;
 }
 
-/* Finds gains for blue, green, red and luma that undo exposure and much of a colour cast.
- * Only bright cells that are nearly grey speak for the cast, so a heap of oranges stays orange. */
+/* Finds gains for blue, green, red and luma that undo most of the exposure and of a colour cast.
+ * Bright cells speak for the first, and bright, greyish ones for the second. */
 INLINE void find_gains(const Cells *cells, int gains[4]) {
     uint32_t weights = 0, levels = 0, casts[3] = {0};
     for (int i = 0; i < cells->rows * cells->columns; i++) {
@@ -140,7 +116,7 @@ INLINE void find_gains(const Cells *cells, int gains[4]) {
         int level = blue + green + red;
         int most = blue > green ? blue : green, least = blue < green ? blue : green;
         int spread = (red > most ? red : most) - (red < least ? red : least);
-        int whiteness = level > P_SPREAD * spread ? level - P_SPREAD * spread : 0;
+        int whiteness = level > 3 * spread ? level - 3 * spread : 0;
         uint32_t weight = (uint32_t)(level * level * level) >> 18;
         uint32_t grey = (uint32_t)(whiteness * whiteness * whiteness) >> 18;
         weights += weight;
@@ -149,41 +125,38 @@ INLINE void find_gains(const Cells *cells, int gains[4]) {
         casts[1] += grey * (uint32_t)green;
         casts[2] += grey * (uint32_t)red;
     }
-    uint32_t level = (levels + 96) / (weights + 1);
-    uint32_t exposure = UNITY * (540 + P_AE) / (level + 12 + P_AE);
+    gains[3] = (int)(UNITY * 740 / (levels / (weights + 1) + 212));
     uint32_t neutral = (casts[0] + casts[1] + casts[2]) / 3;
-    uint32_t doubt = levels / P_DOUBT + 1;
+    uint32_t doubt = levels / 150 + 1; /* with no grey to go by, a heap of oranges stays orange */
     for (int c = 0; c < 3; c++) {
         int balance = (int)((uint64_t)UNITY * (neutral + doubt) / (casts[c] + doubt));
-        gains[c] = (int)exposure * clamp(balance, UNITY - P_CLAMP, UNITY + P_CLAMP) / UNITY;
+        gains[c] = gains[3] * clamp(balance, UNITY - MOST_CAST, UNITY + MOST_CAST) / UNITY;
     }
-    gains[3] = (int)exposure;
 }
 
-/* Writes the 4 colour values of each 2 x 2 cells, under the first of them. */
-INLINE void describe_quarters(const Cells *cells, const int gains[4], const uint32_t *contrasts,
+INLINE int sum_quarter(const int16_t *first, int below) {
+    return first[0] + first[1] + first[below] + first[below + 1];
+}
+
+/* Writes the 3 colour values of the 2 x 2 cells that start at each cell. */
+INLINE void describe_quarters(const Cells *cells, const int gains[4],
                               uint8_t (*restrict quarters)[4]) {
     const int count = cells->rows * cells->columns, below = cells->columns;
-    int16_t red_green[MAX_CELLS], yellow_blue[MAX_CELLS];
-    uint16_t lights[MAX_CELLS];
+    int16_t red_green[MAX_CELLS], yellow_blue[MAX_CELLS], levels[MAX_CELLS];
     for (int i = 0; i < count; i++) {
         const uint16_t *colour = cells->colours[i];
         int blue = colour[0] * gains[0] >> 12, green = colour[1] * gains[1] >> 12;
-        int red = colour[2] * gains[2] >> 12, level = blue + green + red + P_DARK;
-        int inverse = (P_HUE << 12) / level;
+        int red = colour[2] * gains[2] >> 12, level = blue + green + red + DARK;
+        int inverse = (HUE_SCALE << 12) / level;
         red_green[i] = (int16_t)((red - green) * inverse >> 12);
         yellow_blue[i] = (int16_t)((red + green - 2 * blue) * inverse >> 13);
-        lights[i] = (uint16_t)(level < 1023 ? level : 1023);
+        levels[i] = (int16_t)(level < 1023 ? level : 1023);
     }
     for (int i = 0; i < count - below - 1; i++) {
-#define QUARTER(values) (values[i] + values[i + 1] + values[i + below] + values[i + below + 1])
-        quarters[i][0] = to_byte(100 + (QUARTER(red_green) >> 2));
-        quarters[i][1] = to_byte(150 + (QUARTER(yellow_blue) >> 2));
-        quarters[i][2] = (uint8_t)(root((uint16_t)(QUARTER(lights) * 16)) * P_LIGHT >> 6);
-        uint32_t contrast = QUARTER(contrasts) + 256;
-        uint16_t first_root = root((uint16_t)(contrast < 65535 ? contrast : 65535));
-        quarters[i][3] = (uint8_t)(root((uint16_t)(first_root << 8)) * P_CONTRAST >> 6);
-#undef QUARTER
+        quarters[i][0] = (uint8_t)clamp(100 + (sum_quarter(red_green + i, below) >> 2), 0, 255);
+        quarters[i][1] = (uint8_t)clamp(150 + (sum_quarter(yellow_blue + i, below) >> 2), 0, 255);
+        quarters[i][2] = (uint8_t)root((uint16_t)sum_quarter(levels + i, below));
+        quarters[i][3] = 0;
     }
 }
 
@@ -197,58 +170,64 @@ INLINE void sum_patches(const Cells *cells, uint32_t *values) {
         values[i] = across[i] + across[i + below] + across[i + 2 * below] + across[i + 3 * below];
 }
 
+/* Scales a patch's 4 rows of 16 roots by `scale` / 256. */
+INLINE void write_shape(const uint16_t *roots, int stride, uint16_t scale, uint8_t *descriptor) {
+    const Bytes high_bytes = {1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31};
+    for (int y = 0; y < 4; y++) {
+        const Shorts *row = (const Shorts *)(roots + y * stride);
+        ((Bytes *)descriptor)[y] =
+            __builtin_shuffle((Bytes)(row[0] * scale), (Bytes)(row[1] * scale), high_bytes);
+    }
+}
+
 DISPATCHED
 int surf_dense(const uint8_t *image, int height, int width, const uint8_t *emphasis,
                uint8_t *descriptors, uint8_t *votes) {
     Cells cells;
-    cells.rows = height / 4;
-    cells.columns = width / 4;
-    const int count = cells.rows * cells.columns, below = cells.columns;
+    const int rows = cells.rows = height / 4, columns = cells.columns = width / 4;
+    const int count = rows * columns;
     sum_cells(image, height, width, &cells);
     if (!has_edge(&cells))
         return 0;
     int gains[4];
     find_gains(&cells, gains);
+    uint8_t quarters[MAX_CELLS][4];
+    describe_quarters(&cells, gains, quarters);
 
     uint16_t roots[MAX_CELLS * 4];
-    const uint16_t *gradients = (const uint16_t *)cells.gradients;
-    for (int i = 0; i < 4 * count; i++) {
-        uint32_t gained = (uint32_t)gradients[i] * (uint32_t)gains[3] >> 8;
-        roots[i] = (uint16_t)(gained < 4095 ? gained : 4095);
-    }
-    uint32_t contrasts[MAX_CELLS], visible[MAX_CELLS];
+    uint32_t energies[MAX_CELLS], visible[MAX_CELLS];
     for (int i = 0; i < count; i++) {
-        const uint16_t *cell = roots + 4 * i;
-        contrasts[i] = (uint32_t)(cell[0] + cell[1] + cell[2] + cell[3]);
+        energies[i] = 0;
+        for (int c = 0; c < 4; c++) {
+            roots[4 * i + c] = (uint16_t)clamp(cells.gradients[i][c] * gains[3] >> 8, 0, 4095);
+            energies[i] += roots[4 * i + c];
+        }
         visible[i] = cells.colours[i][3];
     }
     for (int i = 0; i < 4 * count; i++)
         roots[i] = root((uint16_t)(roots[i] * 16));
-    uint8_t quarters[MAX_CELLS][4];
-    describe_quarters(&cells, gains, contrasts, quarters);
-    sum_patches(&cells, contrasts);
+    sum_patches(&cells, energies);
     sum_patches(&cells, visible);
-    uint16_t lengths[MAX_CELLS]; /* of each patch's roots, over 16 */
-    for (int i = 0; i < count - 3 * below - 3; i++)
-        lengths[i] = root((uint16_t)((contrasts[i] + NOISE_FLOOR) >> 4));
+    uint16_t lengths[MAX_CELLS], contrasts[MAX_CELLS]; /* a length is that of the roots, over 16 */
+    for (int i = 0; i < count - 3 * columns - 3; i++) {
+        lengths[i] = root((uint16_t)((energies[i] + NOISE_FLOOR) >> 4));
+        contrasts[i] = root((uint16_t)(lengths[i] * 500));
+    }
 
+    const int is_cut_out = cells.colours[0][3] == 0;
     int written = 0;
-    for (int row = 0; row < cells.rows - 3; row++)
-        for (int i = row * below; i < (row + 1) * below - 3; i++, emphasis++) {
+    for (int row = 0; row < rows - 3; row++)
+        for (int column = 0, i = row * columns; column < columns - 3; column++, i++, emphasis++) {
             const uint32_t share = (visible[i] + 256) >> 8; /* 256 for all of the patch */
-            if (share < 52)
+            if (share < LEAST_VISIBLE)
                 continue;
-            const uint16_t scale = (uint16_t)(SHAPE_LENGTH * 16 / lengths[i]);
-            for (int y = 0; y < 4; y++) {
-                const Shorts *line = (const Shorts *)(roots + 4 * (i + y * below));
-                Shorts first = line[0] * scale, second = line[1] * scale;
-                /* The high bytes of both, on a little-endian machine. */
-                *(Bytes *)(descriptors + 16 * y) = __builtin_shuffle(
-                    (Bytes)first, (Bytes)second,
-                    (Bytes){1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31});
-            }
-            for (int q = 0; q < 4; q++)
-                memcpy(descriptors + 64 + 4 * q, quarters[i + q / 2 * 2 * below + q % 2 * 2], 4);
+            write_shape(roots + 4 * i, 4 * columns, SHAPE_LENGTH * 16 / lengths[i], descriptors);
+            for (int q = 0; q < 4; q++) /* Each fourth byte is overwritten by what follows. */
+                memcpy(descriptors + 64 + 3 * q, quarters[i + q / 2 * 2 * columns + q % 2 * 2], 4);
+            descriptors[76] = (uint8_t)contrasts[i];
+            descriptors[77] = (uint8_t)(3 * (is_cut_out ? row : (rows - 4) / 2));
+            descriptors[78] = (uint8_t)(3 * (is_cut_out ? column : (columns - 4) / 2) / 2);
+            descriptors[79] = 0;
             descriptors += SURF_DIMENSIONS;
             votes[written++] = (uint8_t)(*emphasis * share >> 8);
         }

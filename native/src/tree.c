@@ -75,7 +75,8 @@ void tree_descend(const int16_t *nodes, int branches, int depth, int dimensions,
         for (int step = 0, width = 1; step < depth; step++, width *= branches) {
             for (int i = 0; i < batch; i++) {
                 const int16_t *node = level + places[i] * node_size;
-                int child = best_child(node, (int16_t)branches, dimensions, values + i * dimensions);
+                int child =
+                    best_child(node, (int16_t)branches, dimensions, values + i * dimensions);
                 places[i] = places[i] * branches + child;
             }
             level += width * node_size;

@@ -53,7 +53,8 @@ class Profile:
             arrays = {"splits": nodes[:, :-1].astype(np.int8), "biases": nodes[:, -1:]}
             if self.weights is not None:
                 arrays["weights"] = self.weights
-            object.__setattr__(self, "_stored", seal("profile", FORMAT, fields, arrays))
+            stored = seal("profile", FORMAT, fields, arrays, compress=True)  # It travels by radio.
+            object.__setattr__(self, "_stored", stored)
         assert self._stored is not None
         return self._stored
 

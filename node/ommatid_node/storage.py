@@ -22,11 +22,13 @@ _MAGIC = b"OMMATID\0"
 Arrays = Mapping[str, np.ndarray]
 
 
-def seal(kind: str, version: int, fields: Mapping[str, Any], arrays: Arrays) -> bytes:
+def seal(
+    kind: str, version: int, fields: Mapping[str, Any], arrays: Arrays, compress: bool = False
+) -> bytes:
     """Return the bytes of a file that holds JSON `fields` and NumPy `arrays`."""
     body = io.BytesIO()
     members: dict[str, Any] = {"fields": np.frombuffer(json.dumps(fields).encode(), np.uint8)}
-    np.savez_compressed(body, **members, **arrays)
+    (np.savez_compressed if compress else np.savez)(body, **members, **arrays)
     digest = hashlib.sha256(body.getbuffer()).digest()
     return _HEADER.pack(_MAGIC, kind.encode(), version, digest) + body.getvalue()
 

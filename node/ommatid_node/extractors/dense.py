@@ -23,12 +23,10 @@ def working_image(cutout: np.ndarray) -> np.ndarray:
     """Return SIDE × SIDE BGRA: a masked object spread over it, or else a picture's centre."""
     height, width = cutout.shape[:2]
     if cutout.shape[2] == 3:
-        kept = [
-            max(1, min(side, min(height, width) * 4 // 3) * _CENTRE // 100)
-            for side in (height, width)
-        ]
-        top, left = (height - kept[0]) // 2, (width - kept[1]) // 2
-        centre = cutout[top : top + kept[0], left : left + kept[1]]
+        longest = min(height, width) * 4 // 3  # A panorama is cut, and not squeezed.
+        rows, columns = (max(1, min(side, longest) * _CENTRE // 100) for side in (height, width))
+        top, left = (height - rows) // 2, (width - columns) // 2
+        centre = cutout[top : top + rows, left : left + columns]
         return cv2.cvtColor(_resized(centre, SIDE, SIDE), cv2.COLOR_BGR2BGRA)
     # A narrow object is widened half way: it gets more patches, and still shows that it is narrow.
     room, longest = SIDE - 2 * _MARGIN, max(height, width)
