@@ -27,25 +27,20 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 def _sketch(columns: np.ndarray, lengths: np.ndarray) -> dict[str, Any]:
-    """The 8-bit copy that pfp_sketch.h describes, made a panel at a time to stay in the cache."""
-    panel, quads = lib.PFP_PANEL, columns.shape[1] // 4
-    words = _aligned_zeros((-(-len(columns) // panel), quads, panel), np.uint32)
-    steps, errors = np.empty(len(columns)), np.zeros(len(columns))
+    """The copy that pfp_panel.h describes, made a panel at a time to stay in the cache."""
+    panel = lib.PFP_PANEL
+    words = _aligned_zeros((-(-len(columns) // panel), columns.shape[1] // 4, panel), np.uint32)
+    units, errors = np.empty(len(columns)), np.empty(len(columns))
     for first in range(0, len(columns), panel):
         part = slice(first, first + panel)
         peaks = abs(columns[part]).max(axis=1)
-        steps[part] = np.where(peaks > 0, peaks, 1) / 126
-        wanted = (columns[part] / steps[part, None]).astype(np.float32).reshape(-1, quads, 4)
-        word = np.zeros(wanted.shape[:2], np.uint32)
-        for row in (3, 2, 1, 0):
-            word >>= 8
-            rest = wanted[..., row] - word.astype(np.float32) / 2**24
-            byte = np.rint(rest)
-            word |= byte.astype(np.int32).view(np.uint32) << 24
-            errors[part] += np.square(rest - byte).sum(axis=1)
-        words[first // panel, :, : len(word)] = word.T
-    worst = np.max(np.sqrt(errors) * steps / np.where(lengths > 0, lengths, np.inf))
-    return {"sketch": words, "sketch_units": steps / 2**24, "sketch_error": worst}
+        units[part] = np.where(peaks > 0, peaks, 1) / 127
+        wanted = columns[part] / units[part, None]
+        levels = np.rint(wanted)
+        errors[part] = np.linalg.norm(wanted - levels, axis=1)
+        words[first // panel, :, : len(peaks)] = (levels + 128).astype(np.uint8).view("<u4").T
+    worst = np.max(errors * units / np.where(lengths > 0, lengths, np.inf))
+    return {"sketch": words, "sketch_units": units, "sketch_error": worst}
 
 
 class Block:

@@ -78,7 +78,9 @@ static int32_t pursue(Pursuit *p, Screen *screen, int32_t max_pivots) {
             return end;
         if (end == UNBOUNDED && s->pivots == screen->start.pivots)
             screen->wanted *= 4;
-        double reach = survey(p, screen, end == FINISHED ? 0 : screen->wanted);
+        /* The more faces are active, the less a near one adds to the cost of a pivot. */
+        size_t wanted = end == FINISHED ? 0 : screen->wanted + s->active.count / 4;
+        double reach = survey(p, screen, wanted);
         bool crossed = recall_crossed(p, screen);
         if (end == FINISHED && !crossed)
             return end;
@@ -118,7 +120,7 @@ static int32_t attempt(const pfp_problem *problem, Care care, const double *y,
         outcome = is_infeasible(&p) ? PFP_INFEASIBLE : PFP_ILL_CONDITIONED;
     if (outcome == FINISHED)
         outcome = is_optimal(&p) ? report(&p, unit, x, dual) : PFP_ILL_CONDITIONED;
-    free(p.now.t), free(screen.start.t), free(memory);
+    free(p.now.t_memory), free(screen.start.t_memory), free(memory);
     return outcome;
 }
 

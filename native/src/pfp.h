@@ -12,7 +12,7 @@ typedef struct {
     const double *lengths;           /* of the columns */
     int32_t nonnegative;             /* sparse, and every stored value is positive */
     const float *rounded;       /* dense only: `values` again, or NULL if floats cannot hold them */
-    const uint32_t *sketch;     /* dense only; see pfp_sketch.h */
+    const uint32_t *sketch;     /* dense only; see pfp_panel.h */
     const double *sketch_units; /* what 1 stands for in each column of the sketch */
     double sketch_error; /* the most that a column differs from its sketch, over its length */
 } pfp_block;

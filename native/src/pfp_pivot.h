@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     Faces active, near;
     double *t; /* see pfp_factor.h */
+    void *t_memory;
     size_t t_capacity;
     double *fit;          /* least squares coefficients of y on the active faces */
     double *c, *r;        /* dual point and residual */
@@ -61,18 +62,21 @@ INLINE void move_face(Faces *list, size_t to, size_t from) {
     list->lengths[to] = list->lengths[from], list->heights[to] = list->heights[from];
 }
 
+/* The first cache line of an allocation. glibc's aligned_alloc would cost as much as a pivot. */
+INLINE void *line_start(void *memory) { return (char *)memory + -(uintptr_t)memory % 64; }
+
 static bool reserve_factor(State *s, size_t count) {
     if (count <= s->t_capacity)
         return true;
     size_t capacity = padded(2 * count + 64);
     /* factor_remove reads one entry past a column. */
-    double *t = aligned_alloc(64, (factor_size(capacity) + 8) * sizeof *t);
-    if (!t)
+    void *memory = malloc((factor_size(capacity) + 8) * sizeof *s->t + 64);
+    if (!memory)
         return false;
     if (s->t)
-        memcpy(t, s->t, factor_size(s->active.count) * sizeof *t);
-    free(s->t);
-    s->t = t, s->t_capacity = capacity;
+        memcpy(line_start(memory), s->t, factor_size(s->active.count) * sizeof *s->t);
+    free(s->t_memory);
+    s->t_memory = memory, s->t = line_start(memory), s->t_capacity = capacity;
     return true;
 }
 

@@ -1,7 +1,8 @@
 /* Screening of far faces. Nearly all the work of a pivot would go on faces that c is nowhere near.
  * So the pursuit runs in legs, each among a few near faces. After a leg, one sweep over a coarse
- * sketch of A both proves that c crossed no other face and picks the next near ones. If c did
- * cross one, the leg is run again with it. Guesses thus cost time, but never change the path. */
+ * sketch of A both checks that c crossed no other face and picks the next near ones. If c did
+ * cross one, the leg is run again with it. Wrong guesses thus cost time, but never change the
+ * answer. */
 #pragma once
 #include "pfp_pivot.h"
 #include "pfp_sketch.h"
@@ -13,11 +14,12 @@
 
 typedef struct {
     double *weights, *lengths; /* of every face */
-    size_t wanted;             /* near faces in a leg; 0 turns screening off */
+    size_t wanted;             /* near faces in the first leg; 0 turns screening off */
     double *heights, *rates;   /* of every face, roughly */
     int32_t *urgency;          /* of every face: the top half of the double 1 / distance */
     int32_t threshold;         /* the least urgency of a near face */
-    float *scratch;
+    int8_t *scratch;
+    bool backwards;        /* the direction of the last sweep */
     State start;           /* of this leg */
     double *course, reach; /* the leg's first heading, and how far along it is clear */
 } Screen;
@@ -42,16 +44,31 @@ INLINE int32_t find_threshold(const int32_t *urgency, size_t count, size_t wante
     return low;
 }
 
+/* Lists the faces that reach the threshold. They are few, so it skips the others 32 at a time. */
+INLINE size_t find_urgent(int32_t *urgency, size_t count, int32_t threshold, int32_t *faces) {
+    size_t found = 0;
+    memset(urgency + count, 0, 32 * sizeof *urgency);
+    for (size_t first = 0; first < count; first += 32) {
+        uint32_t mask = 0;
+#pragma GCC unroll 1
+        for (uint32_t j = 0; j < 32; j++)
+            mask |= (uint32_t)(urgency[first + j] >= threshold) << j;
+        for (; mask; mask &= mask - 1)
+            faces[found++] = first + __builtin_ctz(mask);
+    }
+    return found;
+}
+
 /* Replaces the near faces by the doubtful ones, and those that c would meet soonest if it kept its
  * heading but also swerved towards each. Returns how far c can go before it meets any other. */
 DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
     State *now = &p->now;
     size_t count = p->a.faces;
-    double doubt = sweep(&p->a, now->c, p->heading, s->scratch, s->heights, s->rates) *
-                   sqrt(dot(now->c, now->c, p->a.size));
+    s->backwards = !s->backwards;
+    double doubt = sweep(&p->a, now->c, p->heading, s->backwards, s->scratch, s->heights, s->rates);
     /* Only the last survey has to be a proof. The others count on errors mostly cancelling. */
     if (wanted)
-        doubt *= smaller(1, 5 / sqrt(p->a.rows));
+        doubt *= smaller(1, 3 / sqrt(p->a.rows));
     double speed = sqrt(dot(p->heading, p->heading, p->a.size)) + 1e-100;
     double swerve = SWERVE * speed / sqrt(p->a.rows), mirror = p->is_signed ? -1 : 0;
     const double *heights = s->heights, *rates = s->rates;
@@ -71,12 +88,7 @@ DISPATCHED static double survey(Pursuit *p, Screen *s, size_t wanted) {
         s->threshold =
             find_threshold(urgency, count, wanted, s->threshold ? s->threshold : *urgency);
     int32_t threshold = wanted ? s->threshold : DOUBTFUL, *faces = now->near.faces;
-    size_t found = 0;
-    for (size_t j = 0; j < count; j++) {
-        faces[found] = j;
-        found += urgency[j] >= threshold;
-    }
-    now->near.count = found;
+    size_t found = now->near.count = find_urgent(urgency, count, threshold, faces);
     for (size_t j = 0; j < found; j++)
         now->near.weights[j] = weights[faces[j]], now->near.lengths[j] = lengths[faces[j]];
     if (now->pivots)

@@ -64,25 +64,27 @@ static void lay_out(Arena *arena, Pursuit *p, Screen *s) {
         s->start = take_state(arena, &p->a);
         s->heights = take(arena, faces, sizeof(double));
         s->rates = take(arena, faces, sizeof(double));
-        s->urgency = take(arena, faces, sizeof(int32_t));
-        s->scratch = take(arena, 2 * size, sizeof(float));
+        s->urgency = take(arena, faces + 32, sizeof(int32_t));
+        s->scratch = take(arena, 2 * size, sizeof(int8_t));
     }
 }
 
 static void *allocate(const pfp_problem *problem, Pursuit *p, Screen *s) {
     p->a = describe(problem);
     /* More near faces make each pivot dearer, and fewer make surveys more frequent. */
-    size_t wanted = 20 + 1.2 * sqrt(p->a.faces);
-    s->wanted = p->a.blocks->sketch && p->care != CAREFUL && p->a.faces > 3 * wanted ? wanted : 0;
+    size_t wanted = 10 + 0.5 * sqrt(p->a.faces);
+    bool can_screen = p->a.blocks->sketch && p->a.rows <= MAX_SKETCH_ROWS && p->care != CAREFUL;
+    s->wanted = can_screen && p->a.faces > 6 * wanted ? wanted : 0;
     Arena arena = {0};
     lay_out(&arena, p, s);
-    if (arena.used > SIZE_MAX || !(arena.base = aligned_alloc(64, arena.used)))
+    void *memory = arena.used < SIZE_MAX / 2 ? malloc(arena.used + 64) : NULL;
+    if (!memory)
         return NULL;
-    arena.used = 0;
+    arena = (Arena){.base = line_start(memory)};
     lay_out(&arena, p, s);
     p->exact = p->a;
     p->exact.floats = NULL;
-    return arena.base;
+    return memory;
 }
 
 /* Divides y by `unit`, a power of two, so that its squares neither overflow nor vanish. */

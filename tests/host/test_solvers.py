@@ -1,8 +1,10 @@
 """PFP and SIM as a caller meets them."""
 
 import pickle
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -177,3 +179,10 @@ def test_sim_recovers_a_batch_that_is_beyond_each_camera_alone():
 def test_the_package_loads_solvers_only_when_asked():
     code = "import sys, ommatid_host; assert 'numpy' not in sys.modules; ommatid_host.PFP"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_manuals_examples_run():
+    manual = (Path(__file__).parents[2] / "docs" / "solver.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert len(examples) == 2
+    exec("\n".join(examples), {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,14 @@ class PFP:
 
     def __init__(self, A: Any, *, signed: bool = False) -> None:
         self._matrices, self._signed = Matrices([A]), bool(signed)
-        self._exact = System(self._matrices, [0], self._signed, noisy=False)
+        self._exact = System(self._matrices, self._signed, [0], noisy=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), signed=self._signed), (self._matrices.originals[0],)
 
     @cached_property
     def _noisy(self) -> System:
-        return System(self._matrices, [0], self._signed, noisy=True)
+        return System(self._matrices, self._signed, [0], noisy=True)
 
     def solve(
         self,
@@ -77,6 +77,7 @@ class SIM:
             raise SolverError(f"SIM takes 2 to {MAX_CAMERAS} matrices, not {len(matrices)}")
         self._matrices, self._signed = Matrices(matrices), bool(signed)
         self._matrices.prepared(balance=True)
+        self._system = lru_cache(maxsize=256)(partial(System, self._matrices, self._signed))
         self._shape = len(matrices) + 1, self._matrices.width
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -96,8 +97,8 @@ class SIM:
         missing camera's view is x̃. `weights` must broadcast to (L + 1, n), with a row for each
         innovation and the last for x̃. `epsilon` bounds the residuals of all cameras together.
         """
-        system, y, costs, rows = self._pose(ys, weights, epsilon)
-        parts = self._spread(system.solve(y, costs, epsilon, threads), rows)
+        system, y, costs, places = self._pose(ys, weights, epsilon)
+        parts = self._spread(system.solve(y, costs, epsilon, threads), places)
         return parts[..., :-1, :] + parts[..., -1:, :]
 
     def certify(
@@ -112,14 +113,14 @@ class SIM:
 
         The dual point runs through the rows of the cameras that are present.
         """
-        system, y, costs, rows = self._pose(ys, weights, epsilon)
+        system, y, costs, places = self._pose(ys, weights, epsilon)
         solution = system.certify(y, costs, epsilon, threads)
-        return replace(solution, x=self._spread(solution.x, rows))
+        return replace(solution, x=self._spread(solution.x, places))
 
     def _pose(
         self, ys: Sequence[ArrayLike | None], weights: ArrayLike | None, epsilon: float
-    ) -> tuple[System, np.ndarray, np.ndarray, np.ndarray]:
-        """The system, its y and weights, and the row of the parts that each unknown is in."""
+    ) -> tuple[System, np.ndarray, np.ndarray | None, tuple[Any, Any]]:
+        """The system, its y and weights, and the index of its unknowns among the parts."""
         cameras, width = self._shape[0] - 1, self._shape[1]
         if len(ys) != cameras:
             raise SolverError(f"expected a y or None for each of {cameras} cameras, not {len(ys)}")
@@ -130,21 +131,23 @@ class SIM:
         for camera, y in given.items():
             if y.shape != (shape := (*batch, self._matrices.heights[camera])):
                 raise SolverError(f"ys[{camera}] must have shape {shape}, not {y.shape}")
-        costs = real_array(1 if weights is None else weights, "weights")
+        system = self._system(tuple(given), bool(epsilon))
+        y, rows = np.concatenate(list(given.values()), axis=-1), [*given, cameras]
+        if weights is None:
+            return system, y, None, (rows if len(given) > 1 else [cameras], slice(None))
+        costs = real_array(weights, "weights")
         try:
             costs = np.broadcast_to(costs, self._shape)
         except ValueError:
             raise SolverError(f"weights of shape {costs.shape} do not fit {self._shape}") from None
-        rows = np.array([*given, cameras])[:, None]
-        if len(given) == 1:
-            # A lone camera's two parts have the same columns, so each entry goes to the cheaper.
-            rows = rows[costs[rows[:, 0]].argmin(axis=0)].T
-        system = System(self._matrices, list(given), self._signed, noisy=bool(epsilon))
-        y = np.concatenate(list(given.values()), axis=-1)
-        return system, y, costs[rows, np.arange(width)].ravel(), rows
+        if len(given) > 1:
+            return system, y, costs[rows].ravel(), (rows, slice(None))
+        # A lone camera's two parts have the same columns, so each entry goes to the cheaper.
+        cheaper = np.where(costs[rows[0]] < costs[cameras], rows[0], cameras)
+        return system, y, costs[rows].min(axis=0), (cheaper[None], np.arange(width))
 
-    def _spread(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        batch, width = x.shape[:-1], self._shape[1]
+    def _spread(self, x: np.ndarray, places: tuple[Any, Any]) -> np.ndarray:
+        batch, (rows, columns) = x.shape[:-1], places
         parts = np.zeros(batch + self._shape)
-        parts[..., rows, np.arange(width)] = x.reshape(*batch, len(rows), width)
+        parts[..., rows, columns] = x.reshape(*batch, len(rows), self._shape[1])
         return parts

@@ -21,7 +21,7 @@ class System:
     """With several matrices, x holds each one's own part and then the common part."""
 
     def __init__(
-        self, matrices: Matrices, present: Sequence[int], signed: bool, noisy: bool
+        self, matrices: Matrices, signed: bool, present: Sequence[int], noisy: bool
     ) -> None:
         blocks, scales = matrices.prepared(balance=not noisy)
         self._matrices = [matrices.originals[camera] for camera in present]
