@@ -3,7 +3,8 @@ BIN := .venv/bin
 C_FILES := $(wildcard native/src/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!/.*(ba|/| )sh$$' --exclude-dir=__pycache__ .ci board)
 
-.PHONY: bench-endurance soak packages image test-arm test-aarch64 test-armv7 test-image setup demo test lint bench
+.PHONY: setup demo test test-sanitized lint bench bench-endurance soak
+.PHONY: packages image test-arm test-aarch64 test-armv7 test-image
 
 setup: .venv/built
 
@@ -21,6 +22,15 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest
+
+# The kernels' tests, on a copy of the extension that is built with ASan and UBSan.
+SANITIZED := build/sanitized
+test-sanitized: setup
+	CFLAGS='-g -fsanitize=address,undefined -fno-sanitize-recover=all -DOMMATID_NO_DISPATCH' \
+		$(BIN)/python setup.py --quiet build --force --build-base $(SANITIZED) --build-lib $(SANITIZED)/lib
+	PYTHONPATH=$(SANITIZED)/lib PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest --capture=sys tests/native
 
 lint: setup
 	$(BIN)/ruff check .

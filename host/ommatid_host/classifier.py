@@ -4,6 +4,9 @@ Each object has its own small regression, which tells its views (1) from the vie
 that look most like them (0). The cost thus grows with the objects, and not with their cube.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 from scipy.linalg.lapack import sposv
 from scipy.sparse import csr_array
@@ -16,7 +19,7 @@ FEWEST_WORDS = 6  # a view with fewer can never be a full match
 # Overlap is divided by the two views' sizes, as in a cosine, but mostly by the new view's, so that
 # a payload cut to its strongest words scores about as the whole would.
 OWN_SIZE_POWER = 0.75
-_CHUNK = 256  # objects at a time, which bounds memory
+_CHUNK = 64  # objects at a time, which bounds memory
 
 
 def _kernel(cosines: np.ndarray) -> np.ndarray:
@@ -27,28 +30,56 @@ def _sizes(views: csr_array) -> np.ndarray:
     return np.maximum(np.diff(views.indptr), FEWEST_WORDS).astype(np.float32)
 
 
-def fit_weights(views: csr_array, labels: np.ndarray) -> csr_array:
-    """Return objects × views weights. `views` is 0/1 and ordered by label."""
+def fit_weights(
+    views: csr_array, labels: np.ndarray, earlier: tuple[csr_array, csr_array] | None = None
+) -> csr_array:
+    """Return objects × views weights. `views` is 0/1 and ordered by label.
+
+    `earlier` is the views and the weights of another fit. Regressions on the same views are taken
+    from it, so that a small change to a large model is quick.
+    """
+    solved = {}
+    if earlier:
+        prints, old = _fingerprints(earlier[0]), earlier[1]
+        for start, end in pairwise(old.indptr):
+            solved[prints[old.indices[start:end]].tobytes()] = old.data[start:end]
+    prints = _fingerprints(views)
     units = csr_array(views.multiply(_sizes(views)[:, None] ** -0.5))
+    chosen, weights = [np.empty(0, np.int32)], [np.empty(0, np.float32)]
+    for own, rivals in _own_and_rival_views(units, labels):
+        rows = np.concatenate([own, np.sort(rivals)], dtype=np.int32)
+        known = solved.get(prints[rows].tobytes())
+        chosen.append(rows)
+        weights.append(_regress(units[rows], len(own)) if known is None else known)
+    ends = np.cumsum([len(rows) for rows in chosen], dtype=np.int32)
+    shape = len(ends) - 1, len(labels)
+    return csr_array((np.concatenate(weights), np.concatenate(chosen), ends), shape)
+
+
+def _fingerprints(views: csr_array) -> np.ndarray:
+    return views @ np.random.default_rng(0).random(views.shape[1])
+
+
+def _own_and_rival_views(
+    units: csr_array, labels: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    count = len(labels)
     starts = np.searchsorted(labels, np.arange(labels.max(initial=-1) + 2))
     members = csr_array(
-        (np.ones(len(labels), np.float32), np.arange(len(labels)), starts),
-        (len(starts) - 1, len(labels)),
+        (np.ones(count, np.float32), np.arange(count), starts), (len(starts) - 1, count)
     )
-    chosen, weights = [np.empty(0, int)], [np.empty(0, np.float32)]
-    for first in range(0, members.shape[0], _CHUNK):
-        likenesses = units @ (members[first : first + _CHUNK] @ units).T.toarray(order="C")
-        for label, likeness in enumerate(likenesses.T.copy(), first):
+    sums = members @ units
+    for first in range(0, sums.shape[0], _CHUNK):
+        distances = units @ -sums[first : first + _CHUNK].T.toarray(order="C")
+        for label, distance in enumerate(distances.T.copy(), first):
             own = np.arange(starts[label], starts[label + 1])
-            likeness[own] = -1
-            rival_count = len(labels) - len(own)
-            own = own[np.linspace(0, len(own) - 1, min(len(own), MAX_OWN_VIEWS)).astype(int)]
-            rival_count = min(rival_count, MIN_RIVAL_VIEWS + len(own))
-            rivals = np.argpartition(-likeness, rival_count)[:rival_count]
-            chosen.append(np.concatenate([own, rivals]))
-            weights.append(_regress(units[chosen[-1]], len(own)))
-    ends = np.cumsum([len(rows) for rows in chosen])
-    return csr_array((np.concatenate(weights), np.concatenate(chosen), ends), members.shape)
+            distance[own] = 1  # Every other view's is negative or 0.
+            own_count = min(len(own), MAX_OWN_VIEWS)
+            rival_count = min(count - len(own), MIN_RIVAL_VIEWS + own_count)
+            yield (
+                own[np.linspace(0, len(own) - 1, own_count).astype(int)],
+                np.argpartition(distance, rival_count)[:rival_count],
+            )
 
 
 def _regress(units: csr_array, own_count: int) -> np.ndarray:

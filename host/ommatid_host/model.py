@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from math import log
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from ommatid_host.classifier import fit_weights
-from ommatid_host.confidence import calibrate
+from ommatid_host.confidence import USUAL, calibrate
 from ommatid_host.enrolled import Enrolled, count_words
 from ommatid_host.recipes import RECIPES
 from ommatid_node.errors import OmmatidError
@@ -49,17 +50,21 @@ class Model:
 
     @classmethod
     def empty(cls, profile: Profile) -> "Model":
-        return cls._fitted(profile, (), {}, Enrolled.empty(profile.word_count))
+        nothing = csr_array((0, 0), dtype=np.float32)
+        return cls(profile, (), {}, Enrolled.empty(profile.word_count), nothing, USUAL)
 
-    @classmethod
-    def _fitted(
-        cls, profile: Profile, objects: Sequence[str], photos: Mapping[str, bytes], views: Enrolled
+    def _refitted(
+        self, objects: Sequence[str], photos: Mapping[str, bytes], views: Enrolled
     ) -> "Model":
-        features = RECIPES[profile.recipe].features(views.counts)
+        to_features = RECIPES[self.profile.recipe].features
+        features, calibration = to_features(views.counts), self.calibration
+        earlier = (to_features(self.enrolled.counts), self.weights) if self.objects else None
         with threadpool_limits(1):  # Threads only slow down thousands of small solves.
-            weights = fit_weights(features, views.labels)
-            calibration = calibrate(features, views.labels, views.sources)
-        return cls(profile, tuple(objects), photos, views, weights, calibration)
+            weights = fit_weights(features, views.labels, earlier)
+            # A calibration moves slowly, so it is redone with each tenth more or fewer views.
+            if int(log(1 + len(views), 1.1)) != int(log(1 + len(self.enrolled), 1.1)):
+                calibration = calibrate(features, views.labels, views.sources)
+        return Model(self.profile, tuple(objects), photos, views, weights, calibration)
 
     def with_views(
         self,
@@ -85,14 +90,14 @@ class Model:
             rows // (1 + copies),
         )
         photos = {object_name(name): photo for name, photo in (photos or {}).items()}
-        return self._fitted(self.profile, list(numbers), {**photos, **self.photos}, enrolled)
+        return self._refitted(list(numbers), {**photos, **self.photos}, enrolled)
 
     def without(self, *names: str) -> "Model":
         gone = [self._number(name) for name in names]
         objects = [name for number, name in enumerate(self.objects) if number not in gone]
         photos = {name: self.photos[name] for name in objects if name in self.photos}
         kept = np.flatnonzero(~np.isin(self.enrolled.labels, gone))
-        return self._fitted(self.profile, objects, photos, self.enrolled.take(kept))
+        return self._refitted(objects, photos, self.enrolled.take(kept))
 
     def renamed(self, old: str, new: str) -> "Model":
         old, new = self.objects[self._number(old)], object_name(new)
