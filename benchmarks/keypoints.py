@@ -9,7 +9,7 @@ from benchmarks.support.report import publish, race, table
 from ommatid_host.training import train
 from ommatid_native.keypoints import describe_keypoints
 
-POINTS, FRAMES, TEST_VIEWS = 500, 4, 20
+POINTS, FRAMES, TEST_VIEWS = 500, 4, 12
 SPEED = f"""
 ## Speed
 Detection, direction and description of the {POINTS} strongest points in {FRAMES} photographs of

@@ -19,7 +19,7 @@ from ommatid_host.training import train
 from ommatid_node.encoder import Encoder
 from ommatid_node.foreground import cut_out
 
-TEST_VIEWS = {"COIL-100": 8, "Cartons": 12}
+TEST_VIEWS = {"COIL-100": 6, "Cartons": 10}
 SIFT_SIDE, SIFT_POINTS, SIFT_RATIO = 200, 100, 0.8
 METHOD = f"""
 ![Accuracy against bytes](rivals.png)

@@ -12,7 +12,7 @@ LAYERS = [(0, 3), (0, 5), (0, 7), (1, 5), (1, 7), (2, 5), (2, 7), (3, 5), (3, 7)
 
 
 def pyramid(image):
-    greys = [image.astype(int) @ (1, 2, 1) >> 3]
+    greys = [image.astype(np.int64) @ (1, 2, 1) >> 3]
     for _ in range(3):
         height, width = (side // 2 for side in greys[-1].shape)
         blocks = greys[-1][: 2 * height, : 2 * width].reshape(height, 2, width, 2)
@@ -25,7 +25,7 @@ def blobs(grey, lobe):
     size, margin = 3 * lobe, (lobe + 1) // 2
     if min(grey.shape) < size:
         return
-    xx_filter, xy_filter = np.zeros((2, size, size), int)
+    xx_filter, xy_filter = np.zeros((2, size, size), np.int64)
     xx_filter[margin:-margin] = np.repeat([1, -2, 1], lobe)
     signs = np.repeat([1, 0, -1], [lobe, 1, lobe])
     xy_filter[margin - 1 : 1 - margin, margin - 1 : 1 - margin] = np.outer(signs, signs)
@@ -58,7 +58,7 @@ def gradients(grey, x, y, lobe, side, cosine, sine):
 
 
 def direction(grey, x, y, lobe):
-    sums = np.zeros((16, 2), int)
+    sums = np.zeros((16, 2), np.int64)
     for (u, v), (dx, dy) in zip(grid(8), gradients(grey, x, y, lobe, 8, 4096, 0), strict=True):
         sector = sum(abs(dy) * run > abs(dx) * rise for rise, run in [(5, 12), (1, 1), (12, 5)])
         sector = 7 - sector if dx < 0 else sector
@@ -69,7 +69,7 @@ def direction(grey, x, y, lobe):
 
 
 def shape_of(grey, x, y, lobe, cosine, sine):
-    dx, dy = np.array(list(gradients(grey, x, y, lobe, 12, cosine, sine))).T
+    dx, dy = np.array(list(gradients(grey, x, y, lobe, 12, cosine, sine)), np.int64).T
     du, dv = (dx * cosine + dy * sine) >> 12, (dy * cosine - dx * sine) >> 12
     sums = np.array([du, dv, abs(du), abs(dv)]).reshape(4, 4, 3, 4, 3).sum(axis=(2, 4)).ravel()
     return (128 + (sums * ((120 << 16) // math.isqrt(1 + sums @ sums)) >> 16)).tolist()
@@ -79,7 +79,7 @@ def colour_of(image, x, y, size, cosine, sine):
     u, v = np.array(grid(4)).T
     across = np.clip(x + (size * (u * cosine - v * sine) + 2**14 >> 15), 0, image.shape[1] - 1)
     down = np.clip(y + (size * (u * sine + v * cosine) + 2**14 >> 15), 0, len(image) - 1)
-    pixels = image[down, across].astype(int)
+    pixels = image[down, across].astype(np.int64)
     zones = [8 * pixels[zone].mean(axis=0) for zone in (u == -3, abs(u) == 1, u == 3)]
     values = []
     for blue, green, red in zones:
@@ -134,7 +134,14 @@ def chequers(height, width, side):
     ],
     ids=lambda image: str(image.shape[:2]),
 )
-@pytest.mark.parametrize(("limit", "threshold"), [(1, 1), (60, 1), (60, 9000)])
+@pytest.mark.parametrize(
+    ("limit", "threshold"),
+    [
+        (5, 1),
+        pytest.param(60, 1, marks=pytest.mark.native_only),
+        pytest.param(60, 9000, marks=pytest.mark.native_only),
+    ],
+)
 def test_matches_the_reference(image, limit, threshold):
     points, descriptors = describe_keypoints(image, limit, threshold)
     assert (points.tolist(), descriptors.tolist()) == reference(image, limit, threshold)
@@ -164,7 +171,7 @@ def test_descriptors_find_their_points_again_in_a_turned_image(angle):
     warp = cv2.getRotationMatrix2D((128, 128), angle, 1)
     points, descriptors = describe_keypoints(image, 150)
     others, candidates = describe_keypoints(cv2.warpAffine(image, warp, (256, 256)), 400)
-    nearest = ((descriptors[:, None].astype(int) - candidates) ** 2).sum(axis=2).argmin(axis=1)
+    nearest = ((descriptors[:, None].astype(np.int64) - candidates) ** 2).sum(axis=2).argmin(axis=1)
     errors = np.hypot(*(points[:, :2] @ warp[:, :2].T + warp[:, 2] - others[nearest, :2]).T)
     assert np.mean(errors < 5) > 0.5
 

@@ -80,6 +80,18 @@ def test_exif_orientation_at_16_bits_and_after_the_pixels():
     assert_close(load_image(io.BytesIO(png[:-12] + exif + png[-12:])), BGR, 0)
 
 
+@pytest.mark.parametrize("number", [3, 6])
+def test_a_16_bit_colour_tiff_is_turned_once(number):
+    stored = STORED[number](RGB).astype("<u2") * 257
+    height, width = stored.shape[:2]
+    tags = {256: width, 257: height, 258: 16, 259: 1, 262: 2, 273: 8, 274: number, 277: 3}
+    tags |= {278: height, 279: stored.nbytes}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    header = b"II*\0" + struct.pack("<I", 8 + stored.nbytes)
+    tiff = header + stored.tobytes() + struct.pack("<H", len(tags)) + entries + bytes(4)
+    assert_close(load_image(io.BytesIO(tiff)), BGR, 0)
+
+
 @pytest.mark.parametrize(
     ("mode", "kind"),
     [("L", "JPEG"), ("1", "PNG"), ("P", "PNG"), ("CMYK", "JPEG"), ("CMYK", "TIFF")],
@@ -137,6 +149,7 @@ def test_a_colour_profile_is_applied_and_a_broken_one_ignored():
     assert_close(load_image(saved(RGB, "PNG", icc_profile=b"nonsense")), BGR, 0)
 
 
+@pytest.mark.native_only
 def test_a_50_megapixel_photo_is_reduced_and_turned():
     large = Image.fromarray(np.rot90(RGB).copy()).resize((5800, 8704), Image.Resampling.NEAREST)
     picture = load_image(saved(large, "JPEG", exif=orientation(6)))
