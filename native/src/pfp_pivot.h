@@ -69,7 +69,9 @@ static bool reserve_factor(State *s, size_t count) {
     if (count <= s->t_capacity)
         return true;
     size_t capacity = padded(2 * count + 64);
-    /* factor_remove reads one entry past a column. */
+    if (capacity > sqrt(SIZE_MAX / 8))
+ return false;
+/* factor_remove reads one entry past a column. */
     void *memory = malloc((factor_size(capacity) + 8) * sizeof *s->t + 64);
     if (!memory)
         return false;
