@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 INBOX_PACKETS = 4096  # past this the oldest are dropped, so that the host never falls far behind
 _BATCH_PACKETS = 192
-_TICK = 0.05  # seconds
+_BATCH_GAP = 0.015  # seconds between steps, so that batches form; they cost far less a view
+_TICK = 0.05
 _RELOAD = 1.0
 
 
@@ -177,7 +178,10 @@ class Service:
             if not self._inbox:
                 self._wake.wait(_TICK)
             self._wake.clear()
+            began = time.monotonic()
             _guarded(self._step, self._hub.advance)
+            if len(self._inbox) < _BATCH_PACKETS:
+                time.sleep(max(0.0, began + _BATCH_GAP - time.monotonic()))
         _guarded(self._step, self._hub.close)
 
     def _step(self, advance: Callable[[float], list[Sighting]]) -> None:
