@@ -107,7 +107,7 @@ class Block:
 class Problem:
     """One block as it is, or several as the sparse innovation model (see pfp.h)."""
 
-    def __init__(self, blocks: Sequence[Block], signed: bool) -> None:
+    def __init__(self, blocks: Sequence[Block], signed: bool, rounding: float = 0.0) -> None:
         if len({(block.columns, block.is_dense) for block in blocks}) != 1:
             raise ValueError("blocks must be equally wide, and all dense or all sparse")
         self.rows = sum(block.rows for block in blocks)
@@ -117,11 +117,11 @@ class Problem:
         self._owners = list(blocks)
         self._blocks = ffi.new("pfp_block[]", [block.fields for block in blocks])
         max_pivots = min(1000 + 200 * min(self.rows, self.columns), MAX_INDEX // 2)
-        self._fields = [self._blocks, len(blocks), signed, max_pivots]
+        self._fields = [self._blocks, len(blocks), signed, max_pivots, rounding]
         self._exact = ffi.new("pfp_problem *", self._fields)
 
     def _with_bound(self, epsilon: float) -> Any:
-        return ffi.new("pfp_problem *", [*self._fields, epsilon]) if epsilon else self._exact
+        return ffi.new("pfp_problem *", [*self._fields, epsilon])
 
     def solve(
         self, y: np.ndarray, weights: np.ndarray | None, epsilon: float
@@ -129,7 +129,7 @@ class Problem:
         """Return x and the outcome."""
         x = np.empty(self.columns)
         return x, lib.pfp_solve(
-            self._with_bound(epsilon),
+            self._with_bound(epsilon) if epsilon else self._exact,
             pointer(y, np.float64, (self.rows,)),
             ffi.NULL if weights is None else pointer(weights, np.float64, x.shape),
             ffi.from_buffer("double[]", x),

@@ -13,6 +13,7 @@
 
 enum { FINISHED, UNBOUNDED, STRAYED }; /* how a leg ends, beside the errors of pfp.h */
 
+/* Pivots among the near faces. With no screening, those are all the faces. */
 DISPATCHED static int32_t run_leg(Pursuit *p, const Screen *screen, int32_t max_pivots) {
     State *s = &p->now;
     for (bool first = true; !is_fitted(p); first = false) {
@@ -61,8 +62,11 @@ DISPATCHED static int32_t run_leg(Pursuit *p, const Screen *screen, int32_t max_
     return FINISHED;
 }
 
+/* Runs legs until one ends the pursuit and has crossed no far face. */
 static int32_t pursue(Pursuit *p, Screen *screen, int32_t max_pivots) {
     State *s = &p->now;
+    if (!reserve_factor(s, 1))
+        return PFP_NO_MEMORY;
     if (screen->wanted && !begin_leg(p, screen, survey(p, screen, screen->wanted)))
         return PFP_NO_MEMORY;
     for (;;) {
@@ -107,7 +111,7 @@ static int32_t report(const Pursuit *p, double unit, double *x, double *dual) {
 
 static int32_t attempt(const pfp_problem *problem, Care care, const double *y,
                        const double *weights, double *x, double *dual) {
-    Pursuit p = {.is_signed = problem->is_signed, .care = care};
+    Pursuit p = {.is_signed = problem->is_signed, .care = care, .rounding = problem->rounding};
     Screen screen = {0};
     double unit = 1;
     void *memory = allocate(problem, &p, &screen);
@@ -134,7 +138,6 @@ int32_t pfp_solve(const pfp_problem *problem, const double *y, const double *wei
         int32_t outcome = attempt(problem, care, y, weights, x, dual);
         bool failed =
             outcome == PFP_ILL_CONDITIONED || (care == ROUNDED && outcome == PFP_TOO_MANY_PIVOTS);
-
         if (!failed || care == CAREFUL)
             return outcome;
     }

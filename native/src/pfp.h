@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     const pfp_block *blocks;
     int32_t block_count, is_signed, max_pivots;
+    double rounding; /* the share of ‖y‖ that is not worth fitting, if y is coarser than a double */
     double epsilon;
 } pfp_problem;
 

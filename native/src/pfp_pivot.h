@@ -41,7 +41,7 @@ typedef struct {
     State now;
     bool is_signed;
     Care care;
-    double epsilon, y_length;
+    double epsilon, y_length, rounding; /* rounding: see pfp_problem */
     double *y;
     const double *heading;  /* where c moves next: r, or `goal` */
     double max_step;        /* along the heading */
@@ -70,8 +70,8 @@ static bool reserve_factor(State *s, size_t count) {
         return true;
     size_t capacity = padded(2 * count + 64);
     if (capacity > sqrt(SIZE_MAX / 8))
- return false;
-/* factor_remove reads one entry past a column. */
+        return false;
+    /* factor_remove reads one entry past a column. */
     void *memory = malloc((factor_size(capacity) + 8) * sizeof *s->t + 64);
     if (!memory)
         return false;
@@ -278,7 +278,11 @@ INLINE void advance(Pursuit *p, double step) {
 /* Whether r is nothing but the rounding error of y − Ax. */
 INLINE bool is_fitted(const Pursuit *p) {
     const State *s = &p->now;
-    if (s->left > FEASIBLE * p->y_length || s->settling || s->left < p->epsilon)
+    if (s->settling || s->left < p->epsilon)
+        return false;
+    if (s->left <= p->rounding * p->y_length)
+        return true;
+    if (s->left > FEASIBLE * p->y_length)
         return false;
     double terms = 0;
     for (size_t i = 0; i < s->active.count; i++)

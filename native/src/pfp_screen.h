@@ -7,8 +7,7 @@
 #include "pfp_pivot.h"
 #include "pfp_sketch.h"
 
-/* Tuned on Gaussian matrices. Speed is flat around these values, and answers do not depend on them.
- */
+/* Tuned on Gaussian matrices. Speed is flat around these values. */
 #define SWERVE 3   /* c may turn towards a face by this many random cosines, 1/√rows each */
 #define TRUST 0.55 /* a leg ends once c is this share of its reach away from its course */
 
@@ -164,6 +163,5 @@ static bool recall_crossed(const Pursuit *p, Screen *s) {
     }
     correlate(&p->a, before->faces + known, before->count - known, s->start.c,
               before->heights + known);
-
     return before->count > known;
 }

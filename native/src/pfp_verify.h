@@ -46,7 +46,8 @@ DISPATCHED static bool is_optimal(Pursuit *p) {
     for (size_t i = 0; i < p->a.size; i++)
         p->q[i] = -p->y[i];
     combine(&p->exact, active->faces, active->count, p->x, p->q);
-    if (!(sqrt(dot(p->q, p->q, p->a.size)) <= p->epsilon + FEASIBLE * p->y_length))
+    double unfitted = 2 * p->rounding * p->y_length;
+    if (!(sqrt(dot(p->q, p->q, p->a.size)) <= p->epsilon + unfitted + FEASIBLE * p->y_length))
         return false;
     if (objective == 0) {
         memset(s->c, 0, p->a.size * sizeof *s->c);
@@ -56,7 +57,8 @@ DISPATCHED static bool is_optimal(Pursuit *p) {
     double c_length = sqrt(dot(s->c, s->c, p->a.size));
     double slop = smaller(1e-11 * c_length, 1e-8 * objective / p->y_length);
     double gap = objective - dot(p->y, s->c, p->a.size) + p->epsilon * c_length;
-    return fabs(gap) <= 1e-7 * objective && is_inside(p, active, s->c, 1 + 1e-8, slop) &&
+    return fabs(gap) <= 1e-7 * objective + unfitted * c_length &&
+           is_inside(p, active, s->c, 1 + 1e-8, slop) &&
            is_inside(p, &s->near, s->c, 1 + 1e-8, slop);
 }
 

@@ -43,6 +43,12 @@ def test_counts_with_zero_rows_get_a_whole_certificate(form):
     assert solution.dual @ y == pytest.approx(20)
 
 
+@pytest.mark.parametrize("matrix", [A, abs(A), A[:, :20]], ids=["wide", "positive", "tall"])
+def test_the_rounding_of_float32_is_not_fitted(matrix):
+    matrix, xs = matrix.astype(np.float32), X[:, : matrix.shape[1]].astype(np.float32)
+    np.testing.assert_allclose(PFP(matrix).solve(xs @ matrix.T), xs, atol=1e-4)
+
+
 def test_the_matrix_is_copied():
     matrix = A.copy()
     solver = PFP(matrix)

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.native_only  # it compiles for the machine that it runs on
+
 SOURCES = Path(__file__).parents[2] / "native" / "src"
 PANEL = 128
 DRIVER = """

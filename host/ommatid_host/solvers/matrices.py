@@ -26,6 +26,10 @@ def real_array(values: ArrayLike, name: str) -> np.ndarray:
     return array
 
 
+def is_coarse(values: ArrayLike | None) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.char == "f"
+
+
 def _checked(given: Any) -> Any:
     matrix = given if sparse.issparse(given) else real_array(given, "A")
     if matrix.ndim != 2 or 0 in matrix.shape:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ommatid_host.solvers.matrices import Matrices, real_array
+from ommatid_host.solvers.matrices import Matrices, is_coarse, real_array
 from ommatid_host.solvers.outcomes import Solution, SolverError
 from ommatid_host.solvers.system import System
 
@@ -25,14 +25,11 @@ class PFP:
 
     def __init__(self, A: Any, *, signed: bool = False) -> None:
         self._matrices, self._signed = Matrices([A]), bool(signed)
-        self._exact = System(self._matrices, self._signed, [0], noisy=False)
+        self._system = cache(partial(System, self._matrices, self._signed, [0]))
+        self._system(False, False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), signed=self._signed), (self._matrices.originals[0],)
-
-    @cached_property
-    def _noisy(self) -> System:
-        return System(self._matrices, self._signed, [0], noisy=True)
 
     def solve(
         self,
@@ -48,7 +45,7 @@ class PFP:
         and infinity bars it. A batch runs on `threads` threads, by default one for each core.
         """
         costs = None if weights is None else real_array(weights, "weights")
-        system = self._noisy if epsilon else self._exact
+        system = self._system(bool(epsilon), is_coarse(y))
         return system.solve(real_array(y, "y"), costs, epsilon, threads)
 
     def certify(
@@ -61,7 +58,7 @@ class PFP:
     ) -> Solution:
         """Like `solve`, but also return the objective, the residual and the dual certificate."""
         costs = None if weights is None else real_array(weights, "weights")
-        system = self._noisy if epsilon else self._exact
+        system = self._system(bool(epsilon), is_coarse(y))
         return system.certify(real_array(y, "y"), costs, epsilon, threads)
 
 
@@ -131,7 +128,7 @@ class SIM:
         for camera, y in given.items():
             if y.shape != (shape := (*batch, self._matrices.heights[camera])):
                 raise SolverError(f"ys[{camera}] must have shape {shape}, not {y.shape}")
-        system = self._system(tuple(given), bool(epsilon))
+        system = self._system(tuple(given), bool(epsilon), any(map(is_coarse, ys)))
         y, rows = np.concatenate(list(given.values()), axis=-1), [*given, cameras]
         if weights is None:
             return system, y, None, (rows if len(given) > 1 else [cameras], slice(None))

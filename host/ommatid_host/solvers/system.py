@@ -10,6 +10,7 @@ from ommatid_host.solvers.matrices import Matrices
 from ommatid_host.solvers.outcomes import Solution, SolverError, failure
 from ommatid_native.pfp import Problem
 
+FLOAT32_ROUNDING = 5e-7  # of ‖y‖, for a y that was summed in float32
 CHUNK_ENTRIES = 4_000_000  # problems in a call × entries of A: small enough for Ctrl-C to be heard
 
 
@@ -18,14 +19,18 @@ def _cores() -> int:
 
 
 class System:
-    """With several matrices, x holds each one's own part and then the common part."""
+    """With several matrices, x holds each one's own part and then the common part.
+
+    `noisy` says that there will be a noise bound, and `coarse` that y came as float32.
+    """
 
     def __init__(
-        self, matrices: Matrices, signed: bool, present: Sequence[int], noisy: bool
+        self, matrices: Matrices, signed: bool, present: Sequence[int], noisy: bool, coarse: bool
     ) -> None:
         blocks, scales = matrices.prepared(balance=not noisy)
         self._matrices = [matrices.originals[camera] for camera in present]
-        self._problem = Problem([blocks[camera] for camera in present], signed)
+        rounding = FLOAT32_ROUNDING if coarse and not noisy else 0.0
+        self._problem = Problem([blocks[camera] for camera in present], signed, rounding)
         self._scales = np.concatenate([scales[camera] for camera in present])
         self._is_scaled = bool(np.any(self._scales != 1))
         self._bars_by_zeros = matrices.is_sparse and not signed and not noisy
