@@ -43,7 +43,7 @@ def main():
         page.goto(host.url)
         load.run(300, 1)
         page.wait_for_selector(".sighting")
-        list(load.results())
+        load.catch_up()
         rows = [measure(host, load, *run) for run in RUNS]
     header = ["Views a second", "Seconds", "Views stored", "Right", "Median, ms", "99%, ms"]
     header += ["Longest, ms", "Host CPU, of a core", "CPU a view, µs", "Memory, MB"]

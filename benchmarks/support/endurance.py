@@ -42,14 +42,15 @@ def main():
                 sizes = [memory(host.process.pid), memory(host.process.pid, "VmHWM"), disk / 2**20]
                 rows.append([f"{views:,}", *(f"{size:.0f}" for size in sizes)])
                 print(*rows[-1], file=sys.stderr)
-            load.run(RATE, 2)
-            load.settle(0.1)
+            for _ in range(10):
+                load.run(RATE, 0.171)  # a sighting at each station
+                load.catch_up()
     publish(
         "endurance",
         "Memory over a million views",
-        SETUP
-        + f"They offer {RATE:,} views a second in bursts of two seconds, and a client makes the live page's "
-        f"requests. With `--keep {KEPT}`, the history is full after 300,000 views.",
+        SETUP + f"They offer up to {RATE:,} views a second, and wait for a host that lags. A "
+        f"client makes the live page's requests. With `--keep {KEPT}`, the history is full after "
+        "about 300,000 views.",
         table(["Views answered", "Memory, MB", "Peak, MB", "History on disk, MB"], rows),
         command="make bench-endurance",
     )

@@ -21,7 +21,7 @@ from tests.support.radios import wait_for
 STATIONS = [f"station {number}" for number in range(100)]
 LINKS = 10
 SHOTS = 1000
-_WINDOW = 0.04  # seconds, within which a station's views make one sighting
+_WINDOW = 0.055  # seconds, within which a station's views make one sighting
 
 SETUP = f"""
 {SLOTS * len(STATIONS)} cameras in {len(STATIONS)} stations run the real protocol, with AES-CCM and
@@ -64,18 +64,17 @@ class Load:
             earlier.append((self._fleet.show(station, shot), name))
         return time.time() - start
 
-    def settle(self, silence):
-        """Wait until the host has printed nothing for `silence` seconds."""
-        count = -1
-        while count < len(self.printed):
-            count = len(self.printed)
-            time.sleep(silence)
+    def catch_up(self):
+        """Wait until every view is answered, or nothing has come for longer than the deadline."""
+        sent, since = SLOTS * sum(map(len, self.sent.values())), time.time()
+        while sum(line.count('"slot"') for _, line in list(self.printed)) < sent:
+            if time.time() > max(since, self.printed[-1][0] if self.printed else 0) + 2.5:
+                return
+            time.sleep(0.02)
 
     def results(self):
-        """Once the host has gone quiet: each sighting, its delay and the object that was shown."""
-        self.settle(0.3)
-        if len(self.printed) < sum(map(len, self.sent.values())):
-            self.settle(2.5)  # past the deadline for missing views
+        """Each sighting of the last run, its delay and the object that was shown."""
+        self.catch_up()
         for arrived, line in self.printed:
             sighting = json.loads(line)
             captured = datetime.fromisoformat(sighting["time"]).timestamp()
