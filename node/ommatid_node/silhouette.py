@@ -48,18 +48,14 @@ class Part(NamedTuple):
 
 
 def reduced(picture: np.ndarray, long_side: int) -> np.ndarray:
-    """Shrink in exact halves, which OpenCV does many times faster than other area averages."""
+    """Shrink by way of an exact half, which OpenCV does far faster than other area averages."""
     height, width = picture.shape[:2]
     scale = max(height, width) / long_side
     if scale <= 1:
         return picture
     size = max(1, round(width / scale)), max(1, round(height / scale))
     if scale > 2:
-        factor = 4 if scale >= 4 else 2
-        if (width, height) != (size[0] * factor, size[1] * factor):
-            picture = _resized(picture, (size[0] * factor, size[1] * factor))
-        if factor == 4:
-            picture = _resized(picture, (size[0] * 2, size[1] * 2))
+        picture = _resized(picture, (2 * size[0], 2 * size[1]))
     return _resized(picture, size)
 
 
