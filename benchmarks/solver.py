@@ -22,27 +22,29 @@ from ommatid_node.projection import code_for, words_within
 from tests.support.programs import counting_matrix, sparse_rows, stacked
 from tests.support.words import Settings, random_words
 
-# Rows, columns, nonzeros, problems. Each size has an easy load, and one near the limit of ℓ1.
+# Rows, columns, nonzeros, problems. Loads run from easy to near the limit of ℓ1.
 GAUSSIAN = [
+    (100, 500, 5, 400),
     (100, 500, 10, 400),
     (100, 500, 28, 100),
     (200, 1000, 30, 100),
     (200, 1000, 60, 30),
     (300, 2000, 40, 50),
     (300, 2000, 75, 10),
+    (400, 4000, 10, 100),
     (400, 4000, 40, 40),
     (400, 4000, 85, 6),
 ]
 TIE_BREAK = 1e-6
 METHOD = f"""
-Synthetic nonnegative problems on one thread, in µs a problem, best of three runs. The peer is SPAMS
+Synthetic nonnegative problems on one thread, in µs a problem, best of five runs. The peer is SPAMS
 `lasso(pos=True, lambda1=1e-9)` on the whole batch. It is given AᵀA and Aᵀy, whose cost is not
 counted; nor is that of `PFP(A)`. "Alike" counts the problems on which both give the same x to 1e-4.
 
 SPAMS stops early with a wrong x on a counting matrix, where correlations tie, so there its columns
 are scaled by random factors within {TIE_BREAK:g} of 1. The last row is the decoder's own call on
 random words. Each payload leaves its own small system once empty rows are screened, so both solvers
-are called once for each system.
+are called once for each system. A few of these have several optimal x.
 """
 
 
@@ -57,7 +59,7 @@ def untied(rng, matrix):
 
 
 def compare(name, runners, ours, theirs):
-    times = {key: seconds / len(ours) * 1e6 for key, seconds in race(runners, rounds=3).items()}
+    times = {key: seconds / len(ours) * 1e6 for key, seconds in race(runners, rounds=5).items()}
     cells = [
         f"{times[key]:,.0f} (**{times['SPAMS'] / times[key]:.1f}×**)" if key in times else ""
         for key in ("batch", "loop")

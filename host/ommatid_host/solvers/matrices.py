@@ -12,18 +12,19 @@ from ommatid_native.pfp import Block
 
 SPARSE_BELOW = 0.05  # the share of nonzeros under which compressed columns are faster
 UNEVEN = 100  # rows whose sizes differ by more are balanced
+_DOUBLE = np.dtype(np.float64)
 
 
 def real_array(values: ArrayLike, name: str) -> np.ndarray:
+    if type(values) is np.ndarray and values.dtype is _DOUBLE and values.flags.carray:
+        return values  # at once, since a small problem takes only microseconds
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise SolverError(f"{name} is not a rectangular array of numbers") from error
     if array.dtype.kind not in "buif":
         raise SolverError(f"{name} must hold real numbers, not {array.dtype}")
-    if array.dtype != np.float64 or not array.flags.carray:
-        return np.array(array, np.float64, order="C")
-    return array
+    return np.array(array, np.float64, order="C")
 
 
 def is_coarse(values: ArrayLike | None) -> bool:

@@ -39,7 +39,8 @@ class System:
     def solve(
         self, y: np.ndarray, weights: np.ndarray | None, epsilon: float, threads: int | None
     ) -> np.ndarray:
-        y, epsilon = self._scaled(y, weights, epsilon)
+        if self._is_scaled or epsilon or weights is not None or y.shape != self._scales.shape:
+            y, epsilon = self._scaled(y, weights, epsilon)
         if y.ndim == 2:
             return self._solve_batch(y, weights, epsilon, threads, None)[0]
         x, outcome = self._problem.solve(y, weights, epsilon)
