@@ -19,6 +19,8 @@ from ommatid_host.history import Reader, Record
 from ommatid_host.network.records import Sighting
 from ommatid_host.serve import Host
 
+log = logging.getLogger(__name__)
+
 _POLL = 0.1  # seconds
 _REDRAW = 0.5
 _ROWS = 15
@@ -32,10 +34,18 @@ def show(host: Host, stop: threading.Event, as_json: bool = False) -> None:
     if console.is_terminal and not as_json:
         _show_table(host, stop, console)
         return
+    warned = False
     while True:
         stopped = stop.is_set()
         lines = (json.dumps(r.as_dict()) if as_json else _line(r) for r in reader.take(_POLL))
-        print("".join(f"{line}\n" for line in lines), end="", flush=True)
+        try:
+            print("".join(f"{line}\n" for line in lines), end="", flush=True)
+        except BrokenPipeError:
+            raise
+        except OSError as error:  # a log file on a full disk must not stop recognition
+            if not warned:
+                log.error("standard output cannot be written (%s); going on without it", error)
+            warned = True
         if stopped:
             return
 

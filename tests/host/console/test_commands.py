@@ -1,7 +1,9 @@
 import json
 import socket
 import threading
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -75,3 +77,13 @@ def test_the_terminal_shows_answers_bytes_and_recovery(running, capsys, monkeypa
     for text in ("[red]door", "[/b]:cat:\ufffd", sizes, "3/3 exact"):
         assert text in shown
     assert ("3 of 3 cameras up" in shown) == on_terminal
+
+
+def test_output_to_a_full_disk_is_reported_and_survived(running, caplog):
+    stop = threading.Event()
+    stop.set()
+    with running() as run, suppress(OSError), Path("/dev/full").open("w") as full:
+        run.see(0)
+        with redirect_stdout(full):
+            terminal.show(run.host, stop, as_json=True)
+    assert "standard output cannot be written" in caplog.text
