@@ -217,7 +217,7 @@ int surf_dense(const uint8_t *image, int height, int width, const uint8_t *empha
     const int is_cut_out = cells.colours[0][3] == 0;
     int written = 0;
     for (int row = 0; row < rows - 3; row++)
-        for (int column = 0, i = row * columns; column < columns - 3; column++, i++, emphasis++) {
+        for (int i = row * columns; i < (row + 1) * columns - 3; i++, emphasis++) {
             const uint32_t share = (visible[i] + 256) >> 8; /* 256 for all of the patch */
             if (share < LEAST_VISIBLE)
                 continue;
@@ -226,8 +226,7 @@ int surf_dense(const uint8_t *image, int height, int width, const uint8_t *empha
                 memcpy(descriptors + 64 + 3 * q, quarters[i + q / 2 * 2 * columns + q % 2 * 2], 4);
             descriptors[76] = (uint8_t)contrasts[i];
             descriptors[77] = (uint8_t)(3 * (is_cut_out ? row : (rows - 4) / 2));
-            descriptors[78] = (uint8_t)(3 * (is_cut_out ? column : (columns - 4) / 2) / 2);
-            descriptors[79] = 0;
+            descriptors[78] = descriptors[79] = 0;
             descriptors += SURF_DIMENSIONS;
             votes[written++] = (uint8_t)(*emphasis * share >> 8);
         }

@@ -11,9 +11,9 @@ enum { SURF_DIMENSIONS = 80, SURF_MAX_SIDE = 192 };
  *           together to a common length
  *   64..75  for each of 2 x 2 quarters: red against green, yellow against blue, and brightness
  *   76      contrast
- *   77, 78  the patch's row and column; the middle ones unless the image's first cell is hidden,
- *           since only an object that has been cut out keeps its parts in their places
- *   79      zero
+ *   77      the patch's row; the middle one unless the image's first cell is hidden, since only an
+ *           object that has been cut out keeps its parts at their heights
+ *   78, 79  zero
  *
  * `emphasis` weighs each place of the grid. A patch's vote is that times the share of it that is
  * visible, and patches that are mostly hidden are left out. Returns how many were written: none

@@ -10,7 +10,7 @@ from ommatid_native.surf import describe_dense
 def reference(image, emphasis):
     """surf.h, a pixel and a patch at a time."""
     visible = image[..., 3] >= 128
-    pixels = image[..., :3].astype(int) * visible[..., None]
+    pixels = image[..., :3].astype(np.int64) * visible[..., None]
     luma = ((pixels[..., 0] + pixels[..., 2] + 1) // 2 + pixels[..., 1] + 1) // 2
     luma = np.pad(luma, 1, "edge")
     dx, dy = luma[1:-1, 2:] - luma[1:-1, :-2], luma[2:, 1:-1] - luma[:-2, 1:-1]
@@ -42,8 +42,8 @@ def reference(image, emphasis):
             values.append(np.clip(100 + hues[0][quarter].sum() // 4, 0, 255))
             values.append(np.clip(150 + hues[1][quarter].sum() // 4, 0, 255))
             values.append(isqrt(level[quarter].clip(0, 1023).sum()))
-        y, x = (rows // 2 - 2, columns // 2 - 2) if visible[:4, :4].any() else (row, column)
-        descriptors.append([*values, isqrt(500 * length), 3 * y, 3 * x // 2, 0])
+        height = (rows - 4) // 2 if visible[:4, :4].any() else row
+        descriptors.append([*values, isqrt(500 * length), 3 * height, 0, 0])
         votes.append(int(emphasis[row, column]) * share // 256)
     return descriptors, votes
 

@@ -9,7 +9,7 @@ from ommatid_native.tree import Tree
 def reference(nodes, branches, depth, descriptor):
     place = first = 0
     for level in range(depth):
-        node = nodes[first + place].astype(int)
+        node = nodes[first + place].astype(np.int64)
         scores = (descriptor @ node[:-1] + node[-1]).astype(np.int16) >> 4
         place = place * branches + max(range(branches), key=lambda lane: (scores[lane], lane))
         first += branches**level

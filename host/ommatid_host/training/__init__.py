@@ -86,10 +86,9 @@ def _views_of(cutout: np.ndarray, recipe: str) -> Iterator[Patches]:
     yield extractor.describe(image)
     rng = np.random.default_rng(zlib.crc32(image.tobytes()))
     cutout = reduced(cutout, 2 * len(image))
-    for _ in range(settings.copies):
-        yield extractor.describe(
-            extractor.working_image(disturbed_copy(cutout, settings.turn, rng))
-        )
+    for number in range(settings.copies):
+        copy = disturbed_copy(cutout, settings.turn, mirror=number % 2 == 1, rng=rng)
+        yield extractor.describe(extractor.working_image(copy))
 
 
 def _learn_tree(cutouts: Sequence[np.ndarray], recipe: str) -> Tree:

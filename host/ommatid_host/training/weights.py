@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-SHRINKAGE = 0.5  # keeps a rare word from looking steady by luck
+SHRINKAGE = 0.15  # keeps a rare word from looking steady by luck
 
 Votes = tuple[np.ndarray, np.ndarray]  # a view's words, and the votes for each
 

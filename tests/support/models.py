@@ -1,0 +1,33 @@
+"""Running the two commands, and photos of the demo's objects to run them on."""
+
+import subprocess
+import sys
+
+import cv2
+
+from ommatid_host import synthetic
+
+
+def run(*arguments, module="ommatid_host", stdin=""):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
+
+
+def output(*arguments, **options):
+    done = run(*arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def assert_one_line_error(done, cause):
+    assert done.returncode != 0
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    assert cause in done.stderr
+
+
+def write_views(folder, index, angles):
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{angle}.png" for angle in angles]
+    for path, angle in zip(paths, angles, strict=True):
+        path.write_bytes(cv2.imencode(".png", synthetic.photo(index, angle))[1].tobytes())
+    return paths
