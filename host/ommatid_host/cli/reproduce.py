@@ -32,7 +32,9 @@ def reproduce(
         from ommatid_host.reproduce import experiments
 
         # First, so that a wrong folder is reported at once.
-        experiments_report = [experiments.run(images, out)]
+        tables = experiments.run(images, out)
+        figures = "![Experiment I](experiment-1.png)\n![Experiment II](experiment-2.png)"
+        experiments_report = ["## The recognition experiments", tables, figures]
     sections = [simulation.run(out, trials, seed), transition.run(out, -(-trials // 10), seed)]
     report = "\n\n".join(sections + experiments_report) + "\n"
     (out / "report.md").write_text(report, encoding="utf-8")
