@@ -1,6 +1,8 @@
 """Fuses the views' scores, and turns them into probabilities that allow for a stranger."""
 
 from bisect import bisect_right
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -36,14 +38,14 @@ def calibrate(views: csr_array, labels: np.ndarray, sources: np.ndarray) -> np.n
     object_count = labels.max(initial=-1) + 1
     if object_count < 3:
         return USUAL
-    rng = np.random.default_rng(0)
-    object_folds = rng.permutation(object_count)[labels] % 4
+    object_folds = np.random.default_rng(0).permutation(object_count)[labels] % 4
     photo_folds = sources % 5
-    trials = [
-        trial
-        for fold in range(np.clip(200 // object_count, 1, 4))
-        for trial in _rehearse(views, labels, object_folds == fold, photo_folds == fold, rng)
-    ]
+
+    def rehearse(fold: int) -> list[tuple[bool, np.ndarray]]:
+        return _rehearse(views, labels, object_folds == fold, photo_folds == fold)
+
+    with ThreadPoolExecutor(2) as pool:
+        trials = list(chain(*pool.map(rehearse, range(np.clip(200 // object_count, 1, 4)))))
     known = np.array([is_known for is_known, _ in trials])
     if known.all() or not known.any():
         return USUAL
@@ -54,11 +56,7 @@ def calibrate(views: csr_array, labels: np.ndarray, sources: np.ndarray) -> np.n
 
 
 def _rehearse(
-    views: csr_array,
-    labels: np.ndarray,
-    strangers: np.ndarray,
-    hidden: np.ndarray,
-    rng: np.random.Generator,
+    views: csr_array, labels: np.ndarray, strangers: np.ndarray, hidden: np.ndarray
 ) -> list[tuple[bool, np.ndarray]]:
     """For each object with hidden views: whether it stayed known, and its sightings' scores."""
     shown = np.flatnonzero(~strangers & ~hidden)
@@ -66,7 +64,7 @@ def _rehearse(
         return []
     known, numbers = np.unique(labels[shown], return_inverse=True)
     classifier = Classifier(views[shown], fit_weights(views[shown], numbers))
-    trials = []
+    rng, trials = np.random.default_rng(0), []
     for label in rng.permutation(np.unique(labels[strangers | hidden]))[:200]:
         rows = rng.permutation(np.flatnonzero((labels == label) & (strangers | hidden)))[:20]
         scores = classifier.scores(views[rows])

@@ -35,7 +35,7 @@ def decode_lines(
         try:
             for line in lines:
                 number += 1
-                if line.strip():
+                if len(line) > MAX_LINE_BYTES or line.strip():
                     sightings.append(recognizer.recovery.recover(parse_sighting(line)))
         except OmmatidError as error:
             raise OmmatidError(f"line {number}: {error}") from error

@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
+
 from ommatid_node.encoder import Encoder
 from ommatid_node.foreground import cut_out
 from ommatid_node.images import load_image
@@ -11,6 +13,7 @@ from ommatid_node.profile import load_profile
 
 
 def encode_files(model: Path, slot: int, images: Sequence[str], with_words: bool) -> None:
+    cv2.setNumThreads(1)  # On pictures this small, more only burn CPU time.
     encoder = Encoder(load_profile(model), slot)
     for image in images:
         view = encoder.encode(cut_out(load_image(Path(image))))

@@ -13,7 +13,7 @@ from ommatid_host.model import Model, object_name
 from ommatid_host.photos import load_image
 from ommatid_host.recipes import RECIPES
 from ommatid_host.training.collages import collage
-from ommatid_host.training.copies import disturbed_copy
+from ommatid_host.training.copies import disturbed_copy, uncut
 from ommatid_host.training.progress import each
 from ommatid_host.training.tree import grow_tree
 from ommatid_host.training.weights import Votes, word_weights
@@ -28,7 +28,7 @@ from ommatid_node.vocabulary import count_votes, rank_words
 
 Photos = Mapping[str, Sequence[Path]]
 
-TREE_PICTURES = 500  # at most; the other photos are read only once there is a tree
+TREE_PICTURES = 400  # at most; the other photos are read only once there is a tree
 TREE_SAMPLES = 160_000
 # Collages make up for few photos, and leave words for the objects that are enrolled later.
 FEWEST_PICTURES, FEWEST_COLLAGES = 200, 40
@@ -88,6 +88,8 @@ def _views_of(cutout: np.ndarray, recipe: str) -> Iterator[Patches]:
     cutout = reduced(cutout, 2 * len(image))
     for number in range(settings.copies):
         copy = disturbed_copy(cutout, settings.turn, mirror=number % 2 == 1, rng=rng)
+        if number == settings.copies - 1 and copy.shape[2] == 4:
+            copy = uncut(copy, rng)
         yield extractor.describe(extractor.working_image(copy))
 
 
@@ -103,7 +105,7 @@ def _learn_tree(cutouts: Sequence[np.ndarray], recipe: str) -> Tree:
                 samples.append(descriptors[np.searchsorted(ends, draws, "right")])
         return samples
 
-    samples = list(chain(*each(sample, cutouts, "Learning words")))
+    samples = list(chain(*each(sample, cutouts, "Sampling patches")))
     if not samples:
         raise OmmatidError("every photo is featureless")
     settings = RECIPES[recipe]

@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 
-from ommatid_node.foreground import cut_out
-
 # At most, either way. All but SHIFT, a share of the side, are logarithms.
 STRETCH, ZOOM, SHIFT, GAIN, CAST = 0.3, 0.25, 0.06, 0.25, 0.08
+_LEVELS = np.arange(256).reshape(256, 1, 1)
 
 
 def disturbed_copy(
@@ -14,7 +13,8 @@ def disturbed_copy(
 ) -> np.ndarray:
     """Return the cutout in other light, turned by up to `turn` degrees and framed differently."""
     angle, stretch, zoom, right, down, gain, *cast = rng.uniform(-1, 1, 9)
-    gains = np.exp(GAIN * gain + CAST * np.array(cast))
+    gains = [*np.exp(GAIN * gain + CAST * np.array(cast)), 1][: cutout.shape[2]]
+    relit = np.minimum(_LEVELS * gains + 0.5, 255).astype(np.uint8)
     # From further round, an object looks wider or narrower, and often like its mirror image.
     sides = (-1 if mirror else 1) * np.exp(STRETCH * stretch), 1
     shape = cv2.getRotationMatrix2D((0, 0), angle * turn, 1)[:, :2] * sides
@@ -22,12 +22,27 @@ def disturbed_copy(
     if cutout.shape[2] == 3:
         centre = size * (0.5 + SHIFT * np.array([right, down]))
         moved = _warped(cutout, shape * np.exp(ZOOM * zoom), centre, size, cv2.BORDER_REFLECT)
-        return cv2.transform(moved, np.diag(gains))
+        return cv2.LUT(moved, relit)
     size = (np.abs(shape) @ size).astype(int) + 2
     moved = _warped(cutout, shape, size / 2, size, cv2.BORDER_CONSTANT)
+    left, top, width, height = cv2.boundingRect(cv2.extractChannel(moved, 3) & 128)
+    moved = moved[top : top + height, left : left + width] if width else moved
     if zoom < 0:  # A cutout has one size, but from further away it is less sharp.
         moved = cv2.GaussianBlur(moved, (5, 5), 0.3 - zoom)
-    return cut_out(cv2.transform(moved, np.diag([*gains, 1])))
+    return cv2.LUT(moved, relit)
+
+
+def uncut(cutout: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Put a BGRA cutout back on a ground, for the times when it cannot be told from one."""
+    height, width = cutout.shape[:2]
+    side = int(max(height, width) * rng.uniform(1.25, 2))
+    picture = np.full((side, side, 3), rng.integers(40, 220), np.uint8)
+    top, left = (side - height) // 2, (side - width) // 2
+    place = picture[top : top + height, left : left + width]
+    place[:] = cv2.copyTo(
+        cv2.cvtColor(cutout, cv2.COLOR_BGRA2BGR), cutout[..., 3] & 128, place.copy()
+    )
+    return picture
 
 
 def _warped(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
 from rich.console import Console
 from rich.progress import track
 
@@ -16,6 +17,7 @@ _MOST_THREADS = 4  # more would only wait for the GIL, each holding a decoded ph
 
 
 def each(work: Callable[[In], Out], items: Sequence[In], description: str) -> list[Out]:
+    cv2.setNumThreads(1)  # On pictures this small, its own threads only get in the way of ours.
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     console, hidden = Console(stderr=True), not sys.stderr.isatty()
     try:

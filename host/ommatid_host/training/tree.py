@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ommatid_host.training.progress import each
 from ommatid_native.tree import LANES, Tree
 
 ROUNDS = 7
@@ -14,16 +15,17 @@ TYPICAL_WEIGHT = 5
 
 
 def grow_tree(descriptors: np.ndarray, branches: int, depth: int) -> Tree:
-    nodes = []
+    def divide(group: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        node = _split(group[: branches * SAMPLES_A_CENTRE], branches)
+        children = Tree(node[None], branches, 1).descend(group)
+        return node, [group[children == child] for child in range(branches)]
+
+    nodes: list[np.ndarray] = []
     groups = [np.random.default_rng(0).permutation(descriptors)]
-    for level in range(depth):
-        below = []
-        for group in groups:
-            nodes.append(_split(group[: branches * SAMPLES_A_CENTRE], branches))
-            if level + 1 < depth:
-                children = Tree(nodes[-1][None], branches, 1).descend(group)
-                below += [group[children == child] for child in range(branches)]
-        groups = below
+    for level in range(1, depth + 1):
+        divided = each(divide, groups, f"Growing level {level}")
+        nodes += [node for node, _ in divided]
+        groups = [group for _, children in divided for group in children]
     return Tree(np.stack(nodes), branches, depth)
 
 

@@ -1,9 +1,12 @@
 """Extractors turn a cutout into patch descriptors. Each recipe has a module here."""
 
-from importlib import import_module
-from typing import NamedTuple, Protocol, cast
+from __future__ import annotations
 
-import numpy as np
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
+
+if TYPE_CHECKING:  # `--help` lists the recipes, and should not wait for NumPy.
+    import numpy as np
 
 EXTRACTORS = {"default": "dense", "keypoints": "keypoints", "paper": "sift"}
 
