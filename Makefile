@@ -3,7 +3,7 @@ BIN := .venv/bin
 C_FILES := $(wildcard native/src/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!/.*(ba|/| )sh$$' --exclude-dir=__pycache__ .ci board)
 
-.PHONY: setup demo test test-sanitized lint bench bench-endurance soak
+.PHONY: setup demo test test-sanitized test-install lint bench bench-endurance soak
 .PHONY: packages image test-arm test-aarch64 test-armv7 test-image
 
 setup: .venv/built
@@ -31,6 +31,9 @@ test-sanitized: setup
 	PYTHONPATH=$(SANITIZED)/lib PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		$(BIN)/pytest --capture=sys tests/native
+
+test-install: setup
+	$(BIN)/pytest -m install tests/test_install.py
 
 lint: setup
 	$(BIN)/ruff check .

@@ -35,8 +35,8 @@ figures may be slightly high. No setting was chosen on the cartons' test folder.
 """
 STRANGERS = """
 ## Strangers and later objects
-A model is trained on 70 random COIL objects and shown all 100, three views at a time. Then the other
-30 are enrolled into it, and compared with a model that was trained on all 100. Percentages are the
+A model is trained on 70 random COIL objects and shown all 100, three views at a time. Then the
+other 30 are enrolled, and compared with a model that was trained on all 100. Percentages are the
 mean of three splits, with the range in brackets.
 """
 

@@ -18,7 +18,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from ommatid_host.emulator import Channel, Emulator
 from ommatid_host.exhibits import Exhibits, prepare_exhibits
@@ -26,6 +25,7 @@ from ommatid_host.history import Record
 from ommatid_host.network.records import Sighting
 from ommatid_host.network.service import Service
 from ommatid_host.network.site import Site
+from ommatid_host.photos import small_jpeg
 from ommatid_host.serve import Host
 from ommatid_host.signals import stop_on_signals
 from ommatid_host.terminal import show
@@ -88,7 +88,7 @@ class Presenter:
             draft = path.with_suffix(".draft")
             draft.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
             draft.replace(path)
-            previews[camera] = _preview(picture)
+            previews[camera] = small_jpeg(picture, _PREVIEW_SIDE)
         self._previews.append((time.time() - 0.001, previews))  # the margin covers rounding
         return name
 
@@ -199,16 +199,6 @@ def _next(answers: queue.SimpleQueue[Sighting], stop: threading.Event) -> Sighti
         with suppress(queue.Empty):
             return answers.get(timeout=0.1)
     return None
-
-
-def _preview(picture: np.ndarray) -> bytes:
-    if picture.shape[2] == 4:
-        picture = picture[..., :3] * (picture[..., 3:] > 127)
-    scale = min(1, _PREVIEW_SIDE / max(picture.shape[:2]))
-    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-    return cv2.imencode(".jpg", cv2.resize(picture, size, interpolation=cv2.INTER_AREA))[
-        1
-    ].tobytes()
 
 
 def _say(text: str) -> None:

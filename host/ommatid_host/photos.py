@@ -1,4 +1,4 @@
-"""Finds a user's photos. Importing this module also teaches `load_image` to read HEIC."""
+"""A user's photos on the host. Importing this module also teaches `load_image` to read HEIC."""
 
 import os
 import re
@@ -7,12 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
+import numpy as np
 from pillow_heif import register_heif_opener
 
 from ommatid_node.errors import OmmatidError
 from ommatid_node.images import FORMATS, is_hidden, is_image_name, load_image, natural_order
+from ommatid_node.silhouette import reduced
 
-__all__ = ["find_photos", "load_image"]
+__all__ = ["find_photos", "load_image", "small_jpeg"]
 
 register_heif_opener()
 FORMATS.append("HEIF")
@@ -69,3 +72,11 @@ def _images_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
             yield from _images_below(Path(entry), visited)
         elif is_image_name(entry.name):
             yield folder / entry.name
+
+
+def small_jpeg(picture: np.ndarray, long_side: int) -> bytes:
+    """Return a picture for the console, with hidden pixels black."""
+    small = reduced(picture, long_side)
+    if small.shape[2] == 4:
+        small = small[..., :3] * (small[..., 3:] > 127)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -6,7 +6,7 @@ import numpy as np
 
 from ommatid_native._kernels import ffi
 
-_C_TYPES = {
+_C_TYPES: dict[Any, str] = {
     np.uint8: "uint8_t[]",
     np.int8: "int8_t[]",
     np.uint16: "uint16_t[]",

@@ -27,8 +27,9 @@ def seal(
 ) -> bytes:
     """Return the bytes of a file that holds JSON `fields` and NumPy `arrays`."""
     body = io.BytesIO()
-    members: dict[str, Any] = {"fields": np.frombuffer(json.dumps(fields).encode(), np.uint8)}
-    (np.savez_compressed if compress else np.savez)(body, **members, **arrays)
+    text = np.frombuffer(json.dumps(fields).encode(), np.uint8)
+    members: dict[str, Any] = {"fields": text, **arrays}
+    (np.savez_compressed if compress else np.savez)(body, **members)
     digest = hashlib.sha256(body.getbuffer()).digest()
     return _HEADER.pack(_MAGIC, kind.encode(), version, digest) + body.getvalue()
 

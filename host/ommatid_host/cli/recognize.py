@@ -19,14 +19,13 @@ def recognize(
     images: Annotated[list[Path], typer.Argument(help="1 to 16 views of one object.")],
 ) -> None:
     """Encode and decode images as one sighting, and print the answer as JSON."""
-    import ommatid_host.photos  # noqa: F401  (lets the loader read HEIC)
     from ommatid_host.decoding import MAX_VIEWS, answer_record
     from ommatid_host.model import Model
+    from ommatid_host.photos import load_image
     from ommatid_host.recognizer import Recognizer
     from ommatid_host.recovery import Received
     from ommatid_node.encoder import Encoder
     from ommatid_node.foreground import cut_out
-    from ommatid_node.images import load_image
 
     if len(images) > MAX_VIEWS:
         raise OmmatidError(f"a sighting has at most {MAX_VIEWS} views, not {len(images)}")

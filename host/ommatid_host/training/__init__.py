@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ommatid_host.model import Model, object_name
-from ommatid_host.photos import load_image
+from ommatid_host.photos import load_image, small_jpeg
 from ommatid_host.recipes import RECIPES
 from ommatid_host.training.collages import collage
 from ommatid_host.training.copies import disturbed_copy, uncut
@@ -137,12 +136,7 @@ def _with_votes(model: Model, photos: Photos, votes: Mapping[str, Sequence[Votes
         name: [rank_words(*view, profile.weights)[:sent].copy() for view in votes[name]]
         for name in photos
     }
-    portraits = {name: _portrait(paths[0]) for name, paths in photos.items()}
+    firsts = [paths[0] for paths in photos.values()]
+    jpegs = each(lambda path: small_jpeg(load_image(path), PORTRAIT_SIDE), firsts, "Portraits")
+    portraits = dict(zip(photos, jpegs, strict=True))
     return model.with_views(views, portraits, RECIPES[profile.recipe].copies)
-
-
-def _portrait(path: Path) -> bytes:
-    picture = reduced(load_image(path), PORTRAIT_SIDE)
-    if picture.shape[2] == 4:
-        picture = picture[..., :3] * (picture[..., 3:] > 127)
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

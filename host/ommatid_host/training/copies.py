@@ -25,7 +25,7 @@ def disturbed_copy(
         return cv2.LUT(moved, relit)
     size = (np.abs(shape) @ size).astype(int) + 2
     moved = _warped(cutout, shape, size / 2, size, cv2.BORDER_CONSTANT)
-    left, top, width, height = cv2.boundingRect(cv2.extractChannel(moved, 3) & 128)
+    left, top, width, height = cv2.boundingRect(_mask(moved))
     moved = moved[top : top + height, left : left + width] if width else moved
     if zoom < 0:  # A cutout has one size, but from further away it is less sharp.
         moved = cv2.GaussianBlur(moved, (5, 5), 0.3 - zoom)
@@ -39,10 +39,12 @@ def uncut(cutout: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     picture = np.full((side, side, 3), rng.integers(40, 220), np.uint8)
     top, left = (side - height) // 2, (side - width) // 2
     place = picture[top : top + height, left : left + width]
-    place[:] = cv2.copyTo(
-        cv2.cvtColor(cutout, cv2.COLOR_BGRA2BGR), cutout[..., 3] & 128, place.copy()
-    )
+    place[:] = cv2.copyTo(cv2.cvtColor(cutout, cv2.COLOR_BGRA2BGR), _mask(cutout), place.copy())
     return picture
+
+
+def _mask(cutout: np.ndarray) -> np.ndarray:
+    return np.bitwise_and(cv2.extractChannel(cutout, 3), 128)
 
 
 def _warped(

@@ -23,7 +23,7 @@ VIEW = SightingView("left", 1, (b"\x01\x02\x03", b"\x04"), np.array([3, 16383]),
 SIGHTING = Sighting(
     "door", 1.7e9, 0.25, 7, "c0ffee00", "mug", "mug", 0.9, [("mug", 0.9)], (VIEW,), ("right",)
 )
-FIXTURE = Path(__file__).parents[2] / "fixtures" / "history-1.sqlite"
+FIXTURE = Path(__file__).parents[2] / "fixtures/format-1/site/history.sqlite"
 
 
 @pytest.fixture

@@ -1,0 +1,52 @@
+"""Files of every format version keep opening. Never remake a fixture: add a folder beside it.
+
+Each folder holds a model of the demo's first three objects, a site with two cameras, a picture of
+the second object, and what `ommatid-node encode --camera 2 --words` made of that picture.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ommatid_host.model import Model
+from ommatid_host.network.site import Site
+from ommatid_node.config import load_config
+from tests.support.models import output
+
+OBJECTS = ("cherry soda", "cola can", "soup tin")
+
+
+@pytest.fixture(
+    params=sorted(Path(__file__).parent.glob("fixtures/format-*")), ids=lambda p: p.name
+)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_the_profile_still_gives_the_same_payload(stored):
+    arguments = "encode", stored / "model/profile.omp", "--camera=2", stored / "view.png"
+    (line,) = output(*arguments, module="ommatid_node")
+    assert json.loads(line)["payload"] == json.loads((stored / "view.json").read_text())["payload"]
+
+
+def test_the_model_opens_whole_and_names_an_old_payload(stored):
+    model = Model.load(stored / "model")
+    assert model.objects == tuple(model.photos) == OBJECTS
+    sent = (stored / "view.json").read_text()
+    answer = json.loads(output("decode", stored / "model", "--words", stdin=sent)[0])
+    assert (answer["label"], answer["words"]) == ("cherry soda", [json.loads(sent)["words"]])
+    assert model.without("cola can").objects == ("cherry soda", "soup tin")
+
+
+def test_the_site_opens_with_its_cameras_and_keys(stored):
+    site = Site.open(stored / "site")
+    cameras = site.cameras()
+    assert [(c.name, c.station, c.slot) for c in cameras.values()] == [
+        ("left", "gate", 1),
+        ("right", "gate", 2),
+    ]
+    for name, camera in cameras.items():
+        config = load_config(site.config_path(name))
+        assert (config.key, config.pan) == (camera.key, site.settings.pan)
