@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -29,7 +30,7 @@ greys = [cv2.cvtColor(cv2.resize(cutout, (128, 128)), cv2.COLOR_BGR2GRAY) for cu
 # 841 upright patches of 16 px. SIFT's patch is six times its keypoint's size.
 grid = [cv2.KeyPoint(x, y, 16 / 6, 0) for y in range(8, 121, 4) for x in range(8, 121, 4)]
 sift = cv2.SIFT.create()
-JOBS = {
+JOBS: dict[str, tuple[Callable, list]] = {
     "resize": (encoder.extractor.working_image, cutouts),
     "encode": (encoder.encode_working_image, images),
     "sift": (lambda grey: sift.compute(grey, grid), greys),

@@ -244,7 +244,7 @@ def test_power_cuts_and_a_ruined_data_partition(folder, card, record):
             assert provisioned.profile.digest.hex().startswith(profile)
     cuts = "Ten power cuts: 3 in boot, 5 in a profile update, 2 at work"
     survived = "the node boots and reports; boot and root are unchanged; pushed profiles last"
-    record({cuts: survived, "Data partition full of noise": "runs on the provisioned profile"})
+    record({cuts: survived, "Data partition ruined": "runs on the provisioned profile"})
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: RELEASES[release][0].name)
