@@ -3,7 +3,7 @@ BIN := .venv/bin
 C_FILES := $(wildcard native/src/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!/.*(ba|/| )sh$$' --exclude-dir=__pycache__ .ci board)
 
-.PHONY: setup demo test test-sanitized test-install lint bench bench-endurance soak
+.PHONY: setup demo test test-sanitized test-install lint bench bench-all bench-endurance soak
 .PHONY: packages image test-arm test-aarch64 test-armv7 test-image
 
 setup: .venv/built
@@ -47,6 +47,9 @@ lint: setup
 bench: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+bench-all:
+	$(MAKE) --jobs=1 bench bench-endurance soak test-image
 
 packages image: setup
 	$(BIN)/python -m toolchain $@

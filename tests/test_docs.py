@@ -30,7 +30,7 @@ def commands(page):
 
 
 def for_pages(condition):
-    return pytest.mark.parametrize("page", filter(condition, PAGES), ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", [*filter(condition, PAGES)], ids=lambda page: page.name)
 
 
 @for_pages(commands)

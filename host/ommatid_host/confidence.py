@@ -13,11 +13,11 @@ from ommatid_host.classifier import Classifier, fit_weights
 SIZES = (1, 2, 3, 6)
 USUAL = np.array([[14.0, 0.40], [17.0, 0.44], [20.0, 0.45], [22.0, 0.43]])
 WORST_VIEW_WEIGHT = 0.2
-STRANGER_SHARE = 0.2  # of the sightings that calibration expects
+STRANGER_SHARE = 0.5  # of the sightings that calibration expects
 PRIOR_OBJECTS = 8  # with this many objects, the photos count as much as USUAL does
 _TRIALS = 20  # simulated sightings an object
 _SLOPES = np.geomspace(6, 48, 10)
-_THRESHOLDS = np.linspace(0.15, 0.6, 46)
+_THRESHOLDS = np.linspace(0.15, 0.64, 50)
 
 
 def fuse(scores: np.ndarray) -> np.ndarray:

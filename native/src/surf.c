@@ -172,11 +172,11 @@ INLINE void sum_patches(const Cells *cells, uint32_t *values) {
 
 /* Scales a patch's 4 rows of 16 roots by `scale` / 256. */
 INLINE void write_shape(const uint16_t *roots, int stride, uint16_t scale, uint8_t *descriptor) {
-    const Bytes high_bytes = {1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31};
     for (int y = 0; y < 4; y++) {
         const Shorts *row = (const Shorts *)(roots + y * stride);
+        Bytes left = (Bytes)(row[0] * scale), right = (Bytes)(row[1] * scale);
         ((Bytes *)descriptor)[y] =
-            __builtin_shuffle((Bytes)(row[0] * scale), (Bytes)(row[1] * scale), high_bytes);
+            SHUFFLE(left, right, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
     }
 }
 

@@ -50,9 +50,9 @@ INLINE int best_child(const int16_t *node, int16_t branches, int dimensions, con
     }
     Half best =
         higher(numbered(scores.halves[0], 0, branches), numbered(scores.halves[1], 8, branches));
-    best = higher(best, __builtin_shuffle(best, (Half){4, 5, 6, 7, 0, 1, 2, 3}));
-    best = higher(best, __builtin_shuffle(best, (Half){2, 3, 0, 1, 6, 7, 4, 5}));
-    best = higher(best, __builtin_shuffle(best, (Half){1, 0, 3, 2, 5, 4, 7, 6}));
+    best = higher(best, SHUFFLE(best, best, 4, 5, 6, 7, 0, 1, 2, 3));
+    best = higher(best, SHUFFLE(best, best, 2, 3, 0, 1, 6, 7, 4, 5));
+    best = higher(best, SHUFFLE(best, best, 1, 0, 3, 2, 5, 4, 7, 6));
     return best[0] & 15;
 }
 
