@@ -1,13 +1,16 @@
 """A neural embedding, squeezed into the same bytes."""
 
 import time
+from functools import partial
 
 import cv2
 import numpy as np
-import timm
 import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import normalize
+from torch.nn import functional
 
 from benchmarks.support import protocols
 from benchmarks.support.report import publish, race, table
@@ -31,10 +34,29 @@ network runs in batches of 32. [Recognition](accuracy.md) has Ommatid's figures 
 """
 
 
+def resnet18(weights, images):
+    """The layers up to the average pool. timm would need a torchvision that matches torch."""
+
+    def layer(x, convolution, norm, stride=1):
+        kernel = weights[f"{convolution}.weight"]
+        x = functional.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
+        parts = "running_mean", "running_var", "weight", "bias"
+        return functional.batch_norm(x, *(weights[f"{norm}.{part}"] for part in parts))
+
+    x = functional.max_pool2d(layer(images, "conv1", "bn1", 2).relu(), 3, 2, 1)
+    for block in (f"layer{stage}.{place}" for stage in range(1, 5) for place in range(2)):
+        halves = f"{block}.downsample.0.weight" in weights
+        inner = layer(x, f"{block}.conv1", f"{block}.bn1", 1 + halves).relu()
+        if halves:
+            x = layer(x, f"{block}.downsample.0", f"{block}.downsample.1", 2)
+        x = (x + layer(inner, f"{block}.conv2", f"{block}.bn2")).relu()
+    return x.mean((2, 3))
+
+
 def embed(network, photos, side):
     """Return the embeddings, their objects' numbers, and the seconds for each."""
     paths = [path for group in photos.values() for path in group]
-    mean, spread = (np.float32(network.pretrained_cfg[key]) for key in ("mean", "std"))
+    mean, spread = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # ImageNet's
     batches, seconds = [], 0
     for first in range(0, len(paths), 32):
         pictures = [load_image(path) for path in paths[first : first + 32]]
@@ -82,7 +104,7 @@ def rows(network, split, side):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    resnet = timm.create_model(NETWORK, pretrained=True, num_classes=0).eval()
+    resnet = partial(resnet18, load_file(hf_hub_download(f"timm/{NETWORK}", "model.safetensors")))
     coil = protocols.coil(0)
     coil = coil._replace(test=protocols.sample(coil.test, TEST_VIEWS, np.random.default_rng(0)))
     sets = {"COIL-100": (coil, 128), "Cartons": (protocols.cartons(), 224)}
