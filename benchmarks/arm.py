@@ -38,19 +38,19 @@ def _identity_section(model: Path, images: list[Path]) -> str:
 
 
 def _instruction_section(model: Path, images: list[Path]) -> str:
-    jobs = ["encode", "resize", "sift"]
+    jobs = ["encode", "unmasked", "resize", "sift"]
     costs = [counter.count(target, model, images, jobs) for target in TARGETS.values()]
     scalar = [
         counter.count(target, model, images, ["encode"], scalar=True)["encode"].total
         for target in TARGETS.values()
     ]
-    ours, resize, sift = ([cost[job].total for cost in costs] for job in jobs)
+    ours, unmasked, resize, sift = ([cost[job].total for cost in costs] for job in jobs)
 
     def row(name, counts):
         return [name, *(f"{count:,.0f}" for count in counts)]
 
-    def gain(name, counts):
-        return [name, *(f"{a / b:.1f}×" for a, b in zip(counts, ours, strict=True))]
+    def gain(name, counts, base=ours):
+        return [name, *(f"{a / b:.1f}×" for a, b in zip(counts, base, strict=True))]
 
     totals = [
         row("**Working image to payload**", ours),
@@ -58,6 +58,8 @@ def _instruction_section(model: Path, images: list[Path]) -> str:
         gain("Gain from NEON", scalar),
         row("OpenCV's dense SIFT, descriptors only", sift),
         gain("Gain over dense SIFT", sift),
+        row("With no mask, so that none of the 841 patches is skipped", unmasked),
+        gain("Gain over dense SIFT, with no mask", sift, unmasked),
         row("Cutout to working image, which comes first", resize),
     ]
     shares = [cost["encode"].functions for cost in costs]

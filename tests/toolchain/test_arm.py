@@ -56,8 +56,9 @@ def test_payloads_match_this_machines_on_coil(target, folder, data):
 
 
 def test_a_view_stays_within_its_instructions(target, folder):
-    costs = counter.count(target, folder / "model", sorted(folder.glob("*.png")), ["encode"])
-    assert 100_000 < costs["encode"].total <= MOST_INSTRUCTIONS[target]
+    images = sorted(folder.glob("*.png"))
+    costs = counter.count(target, folder / "model", images, ["encode", "unmasked"])
+    assert 100_000 < costs["encode"].total < costs["unmasked"].total <= MOST_INSTRUCTIONS[target]
 
 
 def test_an_emulated_node_talks_over_a_pty_to_the_native_host(target, folder, tmp_path):

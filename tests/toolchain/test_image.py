@@ -182,7 +182,7 @@ def test_the_node_stays_within_64_mb(folder, card, record):
     print(readings, untuned)
     _, early, _, late = readings.values()
     assert max(peak for peak, _, _ in readings.values()) < 64
-    assert late[0] - early[0] < 1
+    assert late[0] - early[0] < 2  # the heap grows in steps of a frame, 0.9 MiB
     rows = [["Image", source, *reading] for source, reading in readings.items()]
     rows.append(["Image, with the default read-ahead", "MPEG-4 file, 100 frames", *untuned])
     record({"The image's contents": "no password, no SSH key and nothing of the host"}, rows)
