@@ -106,7 +106,7 @@ def payloads(rng):
         y, ones = counts.y.astype(float), np.ones(len(counts.rows))
         matrix = np.zeros((len(y), len(ones)))
         matrix[counts.rows, np.c_[: len(ones)]] = 1
-        ours.append(partial(pursue_counts, counts.rows, ones, y, ones, 100_000))
+        ours.append(partial(pursue_counts, counts.rows, y, ones, 100_000))
         peers.append(spams_solver(untied(rng, matrix), y[None]))
     runners = {"SPAMS": lambda: [f() for f in peers], "loop": lambda: [f() for f in ours]}
     name = f"Default payload, {count} of {settings.word_count} words"

@@ -1,13 +1,12 @@
 """Polytope faces pursuit. Outcomes are a count of pivots or, if negative, an error below."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ommatid_native._kernels import ffi, lib
-from ommatid_native.arrays import pointer
+from ommatid_native.arrays import aligned_zeros, pointer
 
 INFEASIBLE: int = lib.PFP_INFEASIBLE
 TOO_MANY_PIVOTS: int = lib.PFP_TOO_MANY_PIVOTS
@@ -16,20 +15,13 @@ BAD_MEASUREMENT: int = lib.PFP_BAD_MEASUREMENT
 BAD_WEIGHT: int = lib.PFP_BAD_WEIGHT
 NO_MEMORY: int = lib.PFP_NO_MEMORY
 MAX_INDEX = 2**31 - 64
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An array that starts a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+_DOUBLES = ffi.typeof("double[]")
 
 
 def _sketch(columns: np.ndarray, lengths: np.ndarray) -> dict[str, Any]:
     """The copy that pfp_panel.h describes, made a panel at a time to stay in the cache."""
     panel = lib.PFP_PANEL
-    words = _aligned_zeros((-(-len(columns) // panel), columns.shape[1] // 4, panel), np.uint32)
+    words = aligned_zeros((-(-len(columns) // panel), columns.shape[1] // 4, panel), np.uint32)
     units, errors = np.empty(len(columns)), np.empty(len(columns))
     for first in range(0, len(columns), panel):
         part = slice(first, first + panel)
@@ -62,12 +54,12 @@ class Block:
     @classmethod
     def dense(cls, matrix: np.ndarray) -> "Block":
         rows, count = matrix.shape
-        columns = _aligned_zeros((count, -(-rows // 8) * 8), np.float64)
+        columns = aligned_zeros((count, -(-rows // 8) * 8), np.float64)
         columns[:, :rows] = matrix.T
         lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
         fields = _sketch(columns, lengths)
         if np.all((lengths == 0) | ((lengths > 1e-25) & (lengths < 1e25))):
-            fields["rounded"] = _aligned_zeros((count, -(-rows // 16) * 16), np.float32)
+            fields["rounded"] = aligned_zeros((count, -(-rows // 16) * 16), np.float32)
             fields["rounded"][:, : columns.shape[1]] = columns
         return cls((rows, count), values=columns, lengths=lengths, **fields)
 
@@ -132,7 +124,7 @@ class Problem:
             self._with_bound(epsilon) if epsilon else self._exact,
             pointer(y, np.float64, (self.rows,)),
             ffi.NULL if weights is None else pointer(weights, np.float64, x.shape),
-            ffi.from_buffer("double[]", x),
+            ffi.from_buffer(_DOUBLES, x),
             ffi.NULL,
         )
 
@@ -162,11 +154,11 @@ class Problem:
 
 
 def pursue_counts(
-    rows: np.ndarray, signs: np.ndarray, y: np.ndarray, weights: np.ndarray, max_pivots: int
+    rows: np.ndarray, y: np.ndarray, weights: np.ndarray, max_pivots: int
 ) -> tuple[np.ndarray, int]:
     """Minimise weights·x subject to Ax = y and x ≥ 0, with no set-up.
 
-    Column j of A holds signs[j], 1 or -1, in the distinct rows rows[j]. `rows` is int32, and the
+    Column j of A holds ones in the distinct rows rows[j]. `rows` is int32, and the
     others are float64. Returns x, all zero after an error, and the outcome.
     """
     columns, degree = rows.shape
@@ -176,12 +168,11 @@ def pursue_counts(
         columns,
         degree,
         pointer(rows, np.int32, (columns, degree)),
-        pointer(signs, np.float64, x.shape),
         pointer(y, np.float64, (len(y),)),
         pointer(weights, np.float64, x.shape),
         max_pivots,
-        ffi.from_buffer("double[]", x),
+        ffi.from_buffer(_DOUBLES, x),
     )
     if outcome == lib.PFP_BAD_COLUMN:
-        raise ValueError("each column needs rows within y, and a sign of 1 or -1")
+        raise ValueError("each column needs rows within y")
     return x, outcome

@@ -3,20 +3,11 @@
 import numpy as np
 
 from ommatid_native._kernels import lib
-from ommatid_native.arrays import pointer
+from ommatid_native.arrays import aligned_zeros, pointer
 
 LANES = 16
 MAX_DIMENSIONS = 256
 MAX_DEPTH = 4
-
-
-def _on_a_cache_line(array: np.ndarray) -> np.ndarray:
-    """Return a copy whose rows of lanes never straddle two cache lines."""
-    space = np.empty(array.nbytes + 64, np.uint8)
-    start = -space.ctypes.data % 64
-    copy = space[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[:] = array
-    return copy
 
 
 class Tree:
@@ -30,9 +21,10 @@ class Tree:
             raise ValueError(f"dimensions must be a multiple of 8, at most {MAX_DIMENSIONS}")
         node_count = sum(branches**level for level in range(depth))
         pointer(nodes, np.int16, (node_count, dimensions + 1, LANES))
-        nodes = _on_a_cache_line(nodes)
-        self._arguments = pointer(nodes, np.int16, nodes.shape), branches, depth, dimensions
-        self.nodes, self.branches, self.depth, self.dimensions = nodes, branches, depth, dimensions
+        self.nodes = aligned_zeros(nodes.shape, np.int16)  # so that no row straddles cache lines
+        self.nodes[:] = nodes
+        self._arguments = pointer(self.nodes, np.int16, nodes.shape), branches, depth, dimensions
+        self.branches, self.depth, self.dimensions = branches, depth, dimensions
         self.leaf_count: int = branches**depth
 
     def descend(self, descriptors: np.ndarray) -> np.ndarray:

@@ -154,27 +154,27 @@ void pfp_solve_many(const pfp_problem *problem, int64_t count, const double *y,
 }
 
 int32_t pfp_solve_counts(int32_t rows, int32_t columns, int32_t degree, const int32_t *indices,
-                         const double *signs, const double *y, const double *weights,
-                         int32_t max_pivots, double *x) {
-    uint32_t highest = 0, positive = 0, negative = 0;
+                         const double *y, const double *weights, int32_t max_pivots, double *x) {
+    uint32_t highest = 0;
     for (size_t i = 0; i < (size_t)columns * degree; i++)
         highest = (uint32_t)indices[i] > highest ? (uint32_t)indices[i] : highest;
-    for (int32_t j = 0; j < columns; j++)
-        positive += signs[j] == 1, negative += signs[j] == -1;
-    if (degree < 1 || highest >= (uint32_t)rows || positive + negative != (uint32_t)columns)
+    if (degree < 1 || highest >= (uint32_t)rows)
         return PFP_BAD_COLUMN;
-    double *lengths = malloc((columns + 1u) * sizeof *lengths);
+    double *lengths = malloc((2 * (size_t)columns + 1) * sizeof *lengths);
     if (!lengths)
         return PFP_NO_MEMORY;
-    for (int32_t j = 0; j < columns; j++)
+    double *ones = lengths + columns;
+    for (int32_t j = 0; j < columns; j++) {
         lengths[j] = sqrt(degree);
+        ones[j] = 1;
+    }
     pfp_block block = {.rows = rows,
                        .columns = columns,
                        .degree = degree,
-                       .values = signs,
+                       .values = ones,
                        .indices = indices,
                        .lengths = lengths,
-                       .nonnegative = !negative};
+                       .nonnegative = 1};
     pfp_problem problem = {.blocks = &block, .block_count = 1, .max_pivots = max_pivots};
     int32_t outcome = pfp_solve(&problem, y, weights, x, NULL);
     free(lengths);

@@ -50,7 +50,6 @@ void pfp_solve_many(const pfp_problem *problem, int64_t count, const double *y,
                     int32_t *outcomes);
 
 /* A nonnegative problem whose matrix is used once, and so is checked and prepared here. Column j
- * holds signs[j], 1 or -1, in the `degree` rows that start at indices[j * degree]. */
+ * holds ones in the `degree` rows that start at indices[j * degree]. */
 int32_t pfp_solve_counts(int32_t rows, int32_t columns, int32_t degree, const int32_t *indices,
-                         const double *signs, const double *y, const double *weights,
-                         int32_t max_pivots, double *x);
+                         const double *y, const double *weights, int32_t max_pivots, double *x);

@@ -65,46 +65,43 @@ def test_faces_that_the_sketch_cannot_tell_apart():
         assert solver.solve(y).sum() == pytest.approx(least, rel=1e-6)
 
 
-def counts_problem(degree, flipped=0.0):
+def counts_problem(degree):
     rng = np.random.default_rng(degree)
     rows = (rng.integers(0, 13, (150, degree)) + 13 * np.arange(degree)).astype(np.int32)
-    signs = np.where(rng.random(150) < flipped, -1.0, 1.0)
     matrix = np.zeros((13 * degree + 1, 150))
-    matrix[rows, np.c_[:150]] = signs[:, None]
-    return matrix, rows, signs, matrix @ (rng.random(150) < 0.15), rng.uniform(0.5, 2, 150)
+    matrix[rows, np.c_[:150]] = 1
+    return matrix, rows, matrix @ (rng.random(150) < 0.15), rng.uniform(0.5, 2, 150)
 
 
 @pytest.mark.parametrize("degree", [1, 3, 4, 5, 12])
-@pytest.mark.parametrize("flipped", [0, 0.3])
-def test_counts_match_highs(degree, flipped):
-    matrix, rows, signs, y, weights = counts_problem(degree, flipped)
-    x, pivots = pfp.pursue_counts(rows, signs, y, weights, 10_000)
+def test_counts_match_highs(degree):
+    matrix, rows, y, weights = counts_problem(degree)
+    x, pivots = pfp.pursue_counts(rows, y, weights, 10_000)
     assert pivots > 0
     np.testing.assert_allclose(matrix @ x, y, atol=1e-9)
     assert weights @ x == pytest.approx(optimize.linprog(weights, A_eq=matrix, b_eq=y).fun)
 
 
 def test_counts_report_failure_without_raising():
-    _, rows, signs, y, weights = counts_problem(4)
-    assert pfp.pursue_counts(rows, signs, y, weights, 3)[1] == pfp.TOO_MANY_PIVOTS
-    assert pfp.pursue_counts(rows[:0], signs[:0], y, weights[:0], 9)[1] == pfp.INFEASIBLE
+    _, rows, y, weights = counts_problem(4)
+    assert pfp.pursue_counts(rows, y, weights, 3)[1] == pfp.TOO_MANY_PIVOTS
+    assert pfp.pursue_counts(rows[:0], y, weights[:0], 9)[1] == pfp.INFEASIBLE
     y[-1] = 1
-    x, outcome = pfp.pursue_counts(rows, signs, y, weights, 10_000)
+    x, outcome = pfp.pursue_counts(rows, y, weights, 10_000)
     assert outcome == pfp.INFEASIBLE
     assert not x.any()
 
 
 def test_bad_arguments_never_reach_memory():
-    _, rows, signs, y, weights = counts_problem(4)
+    _, rows, y, weights = counts_problem(4)
     for arguments in [
-        (rows - 1, signs, y, weights),
-        (rows, signs, y[:20], weights),
-        (rows, signs, y[:0], weights),
-        (rows[:, :0], signs, y, weights),
-        (rows, signs * 2, y, weights),
-        (rows, signs, y, weights[1:]),
-        (rows.astype(np.int64), signs, y, weights),
-        (rows[::2], signs[::2], y, weights[::2]),
+        (rows - 1, y, weights),
+        (rows, y[:20], weights),
+        (rows, y[:0], weights),
+        (rows[:, :0], y, weights),
+        (rows, y, weights[1:]),
+        (rows.astype(np.int64), y, weights),
+        (rows[::2], y, weights[::2]),
     ]:
         with pytest.raises((TypeError, ValueError)):
             pfp.pursue_counts(*arguments, 100)

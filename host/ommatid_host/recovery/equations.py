@@ -35,7 +35,6 @@ class Equations:
         self.code, self.candidates, self.rows = code, counts.candidates, counts.rows
         self.y = counts.y.astype(np.float64)
         self._entries = self.rows.astype(np.intp)
-        self._ones = np.ones(len(self.candidates))
 
     def fit(self, belief: np.ndarray, steps: int) -> np.ndarray:
         """Scale a positive belief, row by row, towards the nearest one that satisfies Ax = y.
@@ -61,7 +60,7 @@ class Equations:
         # Every x has the same sum, so a constant changes nothing. PFP needs positive costs.
         costs, y = costs + (1 - costs.min()), self.y
         for _ in range(3):
-            x = pursue_counts(self.rows, self._ones, y, costs, 100 + 16 * self.total)[0]
+            x = pursue_counts(self.rows, y, costs, 100 + 16 * self.total)[0]
             if x.max() < 1.001:
                 break
             over = x >= 1.001
