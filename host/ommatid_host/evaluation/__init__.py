@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from ommatid_host.model import Model, object_name
 from ommatid_host.photos import load_image
+from ommatid_host.progress import progress
 from ommatid_host.recognizer import Answer, Recognizer
 from ommatid_host.recovery import Received
 from ommatid_node.encoder import Encoder
@@ -80,16 +79,14 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
     paths = [path for group in photos.values() for path in group]
     labels = [object_name(name) for name, group in photos.items() for _ in group]
     encoder, recognizer = Encoder(model.profile, 1), Recognizer(model)
-    console = Console(stderr=True)
-    quiet = not console.is_terminal
     ranked = [
         encoder.encode(cut_out(load_image(path))).ranked
-        for path in track(paths, "Reading photos", console=console, disable=quiet)
+        for path in progress(paths, "Reading photos")
     ]
     budgets = sorted({max(MIN_BUDGET, model.profile.budget * n // 8) for n in (2, 3, 4, 6, 8)})
     trials = [
         try_budget(recognizer, ranked, labels, budget)
-        for budget in track(budgets, "Recognising", console=console, disable=quiet)
+        for budget in progress(budgets, "Recognising")
     ]
     counts = Counter(labels)
     tested = {name: counts[name] for name in model.objects}

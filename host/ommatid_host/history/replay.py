@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ommatid_host.decoding import answer_record
 from ommatid_host.history.record import timestamp
 from ommatid_host.history.store import Filter, History
 from ommatid_host.recognizer import Recognizer
@@ -32,8 +33,5 @@ def replay(
                 "time": timestamp(old.time),
                 "station": old.station,
                 "was": old.label,
-                "label": answer.label,
-                "best": answer.best,
-                "confidence": round(answer.confidence, 4),
-                "exact": [bool(view.exact) for view in answer.views],
+                **answer_record(answer, with_words=False),
             }

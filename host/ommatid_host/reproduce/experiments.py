@@ -11,12 +11,12 @@ from sklearn.svm import LinearSVC
 
 from ommatid_host.model import Model
 from ommatid_host.photos import find_photos, load_image
+from ommatid_host.progress import each
 from ommatid_host.recognizer import Recognizer
 from ommatid_host.recovery import Received, Recovered
 from ommatid_host.reproduce.output import figure_at, markdown_table, write_csv
 from ommatid_host.reproduce.run_length import encode_words
 from ommatid_host.training import train
-from ommatid_host.training.progress import each
 from ommatid_node.encoder import Encoder
 from ommatid_node.errors import OmmatidError
 from ommatid_node.foreground import cut_out

@@ -1,21 +1,11 @@
 """Tables and figures, in the forms that every part of the reproduction writes."""
 
 import csv
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from matplotlib.figure import Figure
-from rich.console import Console
-from rich.progress import track
-
-Item = TypeVar("Item")
-
-
-def progress(items: Sequence[Item], description: str) -> Iterable[Item]:
-    return track(items, description, console=Console(stderr=True), disable=not sys.stderr.isatty())
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

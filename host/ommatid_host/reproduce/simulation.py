@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ommatid_host.progress import progress
 from ommatid_host.reproduce import baselines
-from ommatid_host.reproduce.output import markdown_table, progress, write_csv
+from ommatid_host.reproduce.output import markdown_table, write_csv
 from ommatid_host.solvers import PFP, SIM
 
 WORDS, MEASUREMENTS, CAMERAS = 1000, 200, 3

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import norm
 
-from ommatid_host.reproduce.output import figure_at, progress, write_csv
+from ommatid_host.progress import progress
+from ommatid_host.reproduce.output import figure_at, write_csv
 from ommatid_host.solvers import PFP
 
 WORDS = 240

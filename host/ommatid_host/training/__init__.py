@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from ommatid_host.model import Model, object_name
 from ommatid_host.photos import load_image, small_jpeg
+from ommatid_host.progress import each
 from ommatid_host.recipes import RECIPES
 from ommatid_host.training.collages import collage
 from ommatid_host.training.copies import disturbed_copy, uncut
-from ommatid_host.training.progress import each
 from ommatid_host.training.tree import grow_tree
 from ommatid_host.training.weights import Votes, word_weights
 from ommatid_native.tree import Tree

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ommatid_host.training.progress import each
+from ommatid_host.progress import each
 from ommatid_native.tree import LANES, Tree
 
 ROUNDS = 7

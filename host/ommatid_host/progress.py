@@ -1,8 +1,8 @@
-"""Work spread over threads, with a progress bar where there is a terminal."""
+"""Progress bars where there is a terminal, and work spread over threads."""
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,13 +16,15 @@ Out = TypeVar("Out")
 _MOST_THREADS = 4  # more would only wait for the GIL, each holding a decoded photo
 
 
+def progress(items: Iterable[In], description: str, total: int | None = None) -> Iterable[In]:
+    hidden = not sys.stderr.isatty()
+    return track(items, description, total, console=Console(stderr=True), disable=hidden)
+
+
 def each(work: Callable[[In], Out], items: Sequence[In], description: str) -> list[Out]:
     cv2.setNumThreads(1)  # On pictures this small, its own threads only get in the way of ours.
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    console, hidden = Console(stderr=True), not sys.stderr.isatty()
     try:
-        return list(
-            track(pool.map(work, items), description, len(items), console=console, disable=hidden)
-        )
+        return list(progress(pool.map(work, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)  # so that a broken photo or Ctrl-C ends it at once
