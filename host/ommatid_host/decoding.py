@@ -58,6 +58,9 @@ def parse_sighting(line: bytes) -> list[Received]:
         raise OmmatidError(f"longer than {MAX_LINE_BYTES} bytes")
     try:
         views = json.loads(line)
+    except json.JSONDecodeError as error:
+        problem = f"not JSON at column {error.colno} ({error.msg})"
+        raise OmmatidError(f"{problem}; give each sighting one whole line") from error
     except (ValueError, RecursionError) as error:
         raise OmmatidError(f"not JSON in UTF-8: {error}") from error
     if isinstance(views, dict):  # A line from `ommatid-node encode` is a sighting of one view.

@@ -47,6 +47,7 @@ class Model:
     enrolled: Enrolled
     weights: csr_array  # the classifier's
     calibration: np.ndarray
+    taught: frozenset[str] = frozenset()  # objects with views that came from no photo
 
     @classmethod
     def empty(cls, profile: Profile) -> "Model":
@@ -64,7 +65,8 @@ class Model:
             # A calibration moves slowly, so it is redone with each tenth more or fewer views.
             if int(log(1 + len(views), 1.1)) != int(log(1 + len(self.enrolled), 1.1)):
                 calibration = calibrate(features, views.labels, views.sources)
-        return Model(self.profile, tuple(objects), photos, views, weights, calibration)
+        taught = self.taught.intersection(objects)
+        return Model(self.profile, tuple(objects), photos, views, weights, calibration, taught)
 
     def with_views(
         self,
@@ -90,7 +92,8 @@ class Model:
             rows // (1 + copies),
         )
         photos = {object_name(name): photo for name, photo in (photos or {}).items()}
-        return self._refitted(list(numbers), {**photos, **self.photos}, enrolled)
+        model = self._refitted(list(numbers), {**photos, **self.photos}, enrolled)
+        return replace(model, taught=self.taught | (set(map(object_name, views)) - set(photos)))
 
     def without(self, *names: str) -> "Model":
         gone = [self._number(name) for name in names]
@@ -107,6 +110,7 @@ class Model:
             self,
             objects=tuple(new if name == old else name for name in self.objects),
             photos={new if name == old else name: photo for name, photo in self.photos.items()},
+            taught=frozenset(new if name == old else name for name in self.taught),
         )
 
     def _number(self, name: str) -> int:
@@ -133,7 +137,8 @@ class Model:
         }
         folder.mkdir(parents=True, exist_ok=True)
         path = _objects_file(folder, self.profile)
-        write_atomically(path, seal("objects", FORMAT, {"objects": self.objects}, arrays))
+        fields = {"objects": self.objects, "taught": sorted(self.taught)}
+        write_atomically(path, seal("objects", FORMAT, fields, arrays))
         write_atomically(folder / FILE_NAME, self.profile.to_bytes())
         for outdated in set(folder.glob("objects-????????.omo")) - {path}:
             outdated.unlink()
@@ -144,6 +149,8 @@ class Model:
             raise OmmatidError(f"{folder} is not a model folder; `ommatid train` makes one")
         profile = load_profile(folder)
         path = _objects_file(folder, profile)
+        if not path.exists():
+            raise OmmatidError(f"{folder} lacks {path.name}; copy the whole model, or train again")
         fields, arrays = unseal(path.read_bytes(), "objects", FORMAT, path)
         counts = csr_array(
             (arrays["counts"].astype(np.float32), arrays["words"], arrays["starts"]),
@@ -157,7 +164,8 @@ class Model:
             (arrays["weights"], arrays["weighted_views"], arrays["weight_starts"]),
             (len(objects), len(enrolled)),
         )
-        return cls(profile, objects, photos, enrolled, weights, arrays["calibration"])
+        taught = frozenset(fields.get("taught", ()))
+        return cls(profile, objects, photos, enrolled, weights, arrays["calibration"], taught)
 
     @staticmethod
     def stamp(folder: Path) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from pillow_heif import register_heif_opener
 
 from ommatid_node.errors import OmmatidError
 from ommatid_node.images import FORMATS, is_hidden, is_image_name, load_image, natural_order
+from ommatid_node.profile import FILE_NAME as PROFILE_FILE
 from ommatid_node.silhouette import reduced
 
 __all__ = ["find_photos", "load_image", "small_jpeg"]
@@ -36,6 +37,8 @@ def find_photos(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
     photos: dict[str, list[Path]] = defaultdict(list)
     for entry in _entries(root):
         if entry.is_dir():
+            if Path(entry, PROFILE_FILE).exists():  # a model, kept beside its photos
+                continue
             found = list(_images_below(Path(entry), {root.resolve()}))
             if not found:
                 raise OmmatidError(

@@ -1,5 +1,6 @@
 """Errors that a user can act on. Commands print them as one line, with no traceback."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -15,13 +16,27 @@ class PayloadError(OmmatidError):
 
 
 @contextmanager
+def _standard_output() -> Iterator[None]:
+    """Print UTF-8 in any locale, and meet a closed pipe or a full disk here rather than at exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        yield
+    finally:
+        try:
+            print(end="", flush=True)
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again
+            raise
+
+
+@contextmanager
 def reported_in_one_line(program: str) -> Iterator[None]:
     """Turn what users can cause into a line on standard error and a nonzero exit."""
     try:
-        yield
-    except BrokenPipeError:
-        # The reader, such as `head`, has left. Keep Python from flushing to it again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with _standard_output():
+            yield
+    except BrokenPipeError:  # The reader, such as `head`, has left.
         sys.exit(141)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

@@ -1,9 +1,13 @@
 """`train`, `init`, `enroll`, `objects`, `recognize`, `encode` and `decode`, as users run them."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import unicodedata
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,6 +145,42 @@ def test_train_does_not_lose_taught_objects_unasked(home, model):
     assert_one_line_error(run("train", home / "photos", "--out", model), "'taught'")
     output("train", home / "photos", "--out", model, "--replace")
     assert sorted(output("objects", "list", model)) == sorted(NAMES)
+
+
+def test_train_does_not_lose_views_taught_to_a_photographed_object(home, model):
+    taught = Model.load(model).with_views({NAMES[1]: [np.arange(50)]}).renamed(NAMES[1], "milk")
+    taught.without(NAMES[0]).save(model)
+    assert_one_line_error(run("train", home / "photos", "--out", model), "'milk'")
+    assert not taught.without("milk").taught
+
+
+def test_train_into_a_file(home, images):
+    assert_one_line_error(run("train", home / "photos", "--out", images[0]), "writable folder")
+
+
+def test_serve_names_a_missing_file_before_it_makes_a_site(model, tmp_path):
+    next(model.glob("objects-*")).unlink()
+    assert_one_line_error(run("serve", model, "--site", tmp_path / "site"), "lacks objects-")
+    assert not (tmp_path / "site").exists()
+
+
+def test_names_print_in_any_locale(model, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    assert sorted(output("objects", "list", model)) == sorted(NAMES)
+
+
+def test_buffered_output_meets_a_closed_pipe_and_a_full_disk(model, images, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    command = [sys.executable, "-m", "ommatid_node", "encode", model, "--camera=1", images[0]]
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as closed, Path("/dev/full").open("w") as full:
+        left, failed = (
+            subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True)
+            for file in (closed, full)
+        )
+    assert (left.returncode, left.stderr) == (141, "")
+    assert_one_line_error(failed, "No space")
 
 
 def test_enroll_rename_and_remove_leave_the_profile(model, tmp_path):

@@ -25,6 +25,10 @@ def test_a_folder_for_each_object_in_natural_order(tmp_path):
     ]
 
 
+def test_a_model_among_the_photos_is_no_object(tmp_path):
+    assert found(tmp_path, "mug/1.png", "model/profile.omp") == [("mug", ["mug/1.png"])]
+
+
 def test_flat_names(tmp_path):
     assert found(tmp_path, "obj10__0.png", "obj2__10.png", "obj2__5.png", "convert.pl") == [
         ("obj2", ["obj2__5.png", "obj2__10.png"]),

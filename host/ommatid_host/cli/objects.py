@@ -1,5 +1,6 @@
 """Making a model, and changing its objects."""
 
+import os
 import sys
 from collections.abc import Callable
 from enum import StrEnum
@@ -32,7 +33,7 @@ def train(
     budget: Budget = None,
     recipe: Annotated[RecipeName, typer.Option(help="How to describe a view.")] = "default",  # type: ignore[assignment]
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace a model even if that loses objects.")
+        bool, typer.Option("--replace", help="Replace a model even if that loses taught views.")
     ] = False,
 ) -> None:
     """Learn a profile and its objects from photos."""
@@ -40,9 +41,8 @@ def train(
     from ommatid_host.photos import find_photos
 
     found = find_photos(photos)
-    if not replace:
-        _refuse_to_lose_taught_objects(out)
-    _save_new(training.train(found, str(recipe), budget), out)
+    _check_destination(out, replace)  # before the wait
+    _save_new(training.train(found, str(recipe), budget), out, replace)
 
 
 @app.command()
@@ -53,6 +53,7 @@ def init(model: ModelFolder, budget: Budget = None) -> None:
 
     if (model / FILE_NAME).exists():
         raise OmmatidError(f"{model} already holds a model")
+    _check_destination(model)
     _save_new(general_model(budget), model)
 
 
@@ -86,23 +87,27 @@ def remove(model: ModelFolder, names: list[str]) -> None:
     _change(model, lambda old: old.without(*names))
 
 
-def _refuse_to_lose_taught_objects(folder: Path) -> None:
+def _check_destination(folder: Path, replace: bool = False) -> None:
     from ommatid_host.model import Model
 
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise OmmatidError(f"cannot write the model: {nearest} is not a writable folder")
     try:
         old = Model.load(folder)
     except (OmmatidError, OSError):
         return  # There is no model here to lose.
-    if taught := [name for name in old.objects if name not in old.photos]:
+    if old.taught and not replace:
         raise OmmatidError(
-            f"{folder} holds objects that were taught through the cameras, such as {taught[0]!r}, "
+            f"{folder} holds views of {min(old.taught)!r} that were taught through the cameras, "
             "and a new profile would lose them; use `ommatid enroll`, another --out, or --replace"
         )
 
 
-def _save_new(model: "Model", folder: Path) -> None:
+def _save_new(model: "Model", folder: Path, replace: bool = False) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with model.lock(folder):
+        _check_destination(folder, replace)  # again, as someone may have taught it meanwhile
         _save(model, folder)
 
 
@@ -115,5 +120,6 @@ def _change(folder: Path, edit: Callable[["Model"], "Model"]) -> None:
 
 def _save(model: "Model", folder: Path) -> None:
     model.save(folder)
-    summary = f"{len(model.objects)} objects, {model.profile.budget} bytes a view"
+    count = len(model.objects)
+    summary = f"{count} object{'s' * (count != 1)}, {model.profile.budget} bytes a view"
     print(f"Wrote {folder}: {summary}", file=sys.stderr)

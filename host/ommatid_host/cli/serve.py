@@ -68,16 +68,16 @@ def serve(
 
     from ommatid_host import terminal
     from ommatid_host.history import Retention
+    from ommatid_host.model import Model
     from ommatid_host.mqtt.broker import BrokerSettings
     from ommatid_host.network.site import Site
     from ommatid_host.serve import Host
     from ommatid_node.links import open_link
-    from ommatid_node.profile import load_profile
 
     if home_assistant and not mqtt:
         raise OmmatidError("--home-assistant needs a broker; name it with --mqtt")
     broker = BrokerSettings.parse(mqtt) if mqtt else None
-    load_profile(model)  # before a mistyped command leaves a new site behind
+    Model.load(model)  # before a mistyped command leaves a new site behind
     place = Site.create(site)
     stations = {unicodedata.normalize("NFC", name).strip() for name in station or ()}
     known = {camera.station for camera in place.cameras().values()}
