@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -24,6 +26,15 @@ def test_any_truncation_or_change_to_the_body_is_refused():
 def test_newer_format_asks_for_an_upgrade():
     with pytest.raises(OmmatidError, match="upgrade"):
         unseal(seal("profile", 2, {}, {}), "profile", 1, "file")
+
+
+def test_a_private_umask_keeps_files_private(tmp_path):
+    usual = os.umask(0o077)
+    try:
+        write_atomically(tmp_path / "photos", b"")
+    finally:
+        os.umask(usual)
+    assert (tmp_path / "photos").stat().st_mode & 0o777 == 0o600
 
 
 def test_failed_write_keeps_the_old_file(tmp_path):

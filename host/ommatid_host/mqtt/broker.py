@@ -67,7 +67,7 @@ class BrokerSettings:
         password = os.environ.get(PASSWORD_VARIABLE)
         if "password_file" in options:
             path = Path(options["password_file"]).expanduser()
-            password = path.read_text("utf-8-sig", errors="replace").rstrip("\r\n")
+            password = path.read_text("utf-8-sig", errors="replace").strip()
         if password and not parts.username:
             raise OmmatidError("a broker's password needs a user name, as in mqtt://USER@HOST")
         user = parts.username and unquote(parts.username)

@@ -171,7 +171,7 @@ def test_tls_and_passwords(tmp_path, monkeypatch):
     pem, stranger, own = (write_certificate(tmp_path / f"{name}.pem") for name in "abc")
     (tmp_path / "users").write_text("o@m:sesame\n")
     subprocess.run(["mosquitto_passwd", "-U", tmp_path / "users"], check=True)
-    (tmp_path / "password").write_text("\ufeffsesame\r\n")
+    (tmp_path / "password").write_text("\ufeffsesame \r\n \r\n")
     monkeypatch.setenv("OMMATID_MQTT_PASSWORD", "wrong")
     lines = f"certfile {pem}", f"keyfile {pem}", f"cafile {own}", "require_certificate true"
     with Mosquitto(tmp_path, *lines, f"password_file {tmp_path / 'users'}") as mosquitto:
