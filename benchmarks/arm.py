@@ -73,6 +73,8 @@ def _instruction_section(model: Path, images: list[Path]) -> str:
         [
             "## Instructions a view",
             f"The mean of {len(images)} views, counted by a QEMU plugin, Python's own included. "
+            "They are counted on a second pass: the first view with any given number of words also "
+            "builds the matrix for that number, which costs several views' worth, once. "
             "Instructions are not cycles: real boards have not been timed. SIFT describes 841 "
             "upright patches of 16 px on a 128×128 grey image, with each target's own OpenCV. "
             "Debian's armv7 OpenCV does not assume NEON. The build without NEON is the same "

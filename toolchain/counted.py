@@ -40,7 +40,8 @@ JOBS: dict[str, tuple[Callable, list]] = {
 
 for name in json.loads(sys.argv[2]):
     job, inputs = JOBS[name]
-    job(inputs[0])  # a first call binds symbols and fills caches
+    for picture in inputs:  # first calls bind symbols and fill caches
+        job(picture)
     mark(START)
     for picture in inputs:
         job(picture)

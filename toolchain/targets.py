@@ -38,8 +38,9 @@ class Target:
         """Return a bootable tree with dpkg and just what our .deb says that it depends on."""
         depends = message_from_string(CONTROL.read_text())["Depends"]
         declared = re.sub(r" \(.*?\)", "", depends).split(", ")
-        for_dpkg = ["apt", "diffutils", "dpkg", "findutils", "init-system-helpers", "libc-bin"]
-        packages = [*declared, *SYSTEM_PACKAGES, *for_dpkg]
+        # Every Debian system has these, so no package declares them.
+        essential = ["diffutils", "dpkg", "findutils", "init-system-helpers", "libc-bin"]
+        packages = [*declared, *SYSTEM_PACKAGES, *essential, "perl-base", "apt"]
         return debian.tree("system", self.debian_name, packages, suite)
 
 
