@@ -22,7 +22,7 @@ def sources(tmp_path_factory):
     return {
         "wheel": next(folder.glob("*.whl")).as_uri(),
         "sdist": next(folder.glob("*.tar.gz")).as_uri(),
-        "git": f"git+{(folder / 'clone').as_uri()}",
+        "git": f"git+file://localhost{folder / 'clone'}",  # pip 23 wants a host here
     }
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from ommatid_host.recognizer import Answer, Recognizer
 from ommatid_host.recovery import Received
 from ommatid_node.errors import OmmatidError
+from ommatid_node.projection.payload import SLOTS
 
-MAX_VIEWS = 16
+MAX_VIEWS = len(SLOTS)
 MAX_LINE_BYTES = 1 << 20
 _READ_BYTES = 1 << 16
 
@@ -74,7 +75,7 @@ def _parse_view(view: object) -> Received:
     if not isinstance(view, dict) or not {"camera", "payload"} <= view.keys():
         raise OmmatidError('each view needs a "camera" and a "payload"')
     slot = view["camera"]
-    if type(slot) is not int or not 1 <= slot <= MAX_VIEWS:
+    if type(slot) is not int or slot not in SLOTS:
         raise OmmatidError(f'"camera" is a slot from 1 to {MAX_VIEWS}, not {slot!r:.40}')
     try:
         return Received(slot, (bytes.fromhex(view["payload"]),))

@@ -164,7 +164,7 @@ class Model:
             (arrays["weights"], arrays["weighted_views"], arrays["weight_starts"]),
             (len(objects), len(enrolled)),
         )
-        taught = frozenset(fields.get("taught", ()))
+        taught = frozenset(fields["taught"])
         return cls(profile, objects, photos, enrolled, weights, arrays["calibration"], taught)
 
     @staticmethod

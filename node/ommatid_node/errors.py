@@ -11,6 +11,10 @@ class OmmatidError(Exception):
     """The message names the cause and, where there is one, the fix."""
 
 
+class NewerFormatError(OmmatidError):
+    """A stored file is whole, but comes from a later version."""
+
+
 class PayloadError(OmmatidError):
     """A payload is malformed, or was made under another profile."""
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ommatid_node.errors import OmmatidError
+from ommatid_node.errors import NewerFormatError, OmmatidError
 
 _HEADER = struct.Struct("<8s8sH32s")  # magic, kind, format version, SHA-256 of the body
 _MAGIC = b"OMMATID\0"
@@ -39,7 +39,7 @@ def unseal(data: bytes, kind: str, version: int, origin: object) -> tuple[dict[s
         raise OmmatidError(f"{origin} is damaged, or is not an Ommatid {kind} file")
     _, _, found_version, digest = _HEADER.unpack_from(data)
     if found_version > version:
-        raise OmmatidError(
+        raise NewerFormatError(
             f"{origin} has format {found_version}, newer than this Ommatid reads ({version}); "
             "upgrade Ommatid"
         )

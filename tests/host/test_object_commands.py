@@ -106,12 +106,14 @@ def test_a_payload_from_another_profile(model, sent):
 
 @pytest.mark.parametrize("pattern", ["profile.omp", "objects-*"])
 @pytest.mark.parametrize(("place", "cause"), [(-100, "damaged"), (17, "newer")])
-def test_a_damaged_or_newer_model(model, pattern, place, cause):
+def test_a_damaged_or_newer_model(home, model, pattern, place, cause):
     (path,) = model.glob(pattern)
     data = bytearray(path.read_bytes())
     data[place] ^= 1
     path.write_bytes(data)
     assert_one_line_error(run("objects", "list", model), cause)
+    if cause == "newer":
+        assert_one_line_error(run("train", home / "photos", "--out", model), cause)
 
 
 def test_a_failed_train_leaves_the_old_model_whole(home, model, tmp_path):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ommatid_host.cli.arguments import ModelFolder, PhotoFolder
-from ommatid_node.errors import OmmatidError
+from ommatid_node.errors import NewerFormatError, OmmatidError
 from ommatid_node.extractors import EXTRACTORS
 
 if TYPE_CHECKING:
@@ -93,11 +93,15 @@ def _check_destination(folder: Path, replace: bool = False) -> None:
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise OmmatidError(f"cannot write the model: {nearest} is not a writable folder")
+    if replace:
+        return
     try:
         old = Model.load(folder)
+    except NewerFormatError:
+        raise
     except (OmmatidError, OSError):
         return  # There is no model here to lose.
-    if old.taught and not replace:
+    if old.taught:
         raise OmmatidError(
             f"{folder} holds views of {min(old.taught)!r} that were taught through the cameras, "
             "and a new profile would lose them; use `ommatid enroll`, another --out, or --replace"
