@@ -114,7 +114,7 @@ def main(folder: Path) -> None:
         for title, model, tested, got in zip(reels, models, (test, few, few), seen, strict=True)
     ]
     header = ["Protocol", "Right, one view", "Right, three", "Named, three", "Exact", "Views"]
-    results = table([*header, "Missed", "Largest payload"], rows)
+    results = table([*header, "Missed", "Most bytes, with refinement"], rows)
     publish("cluttered", "Live cameras in cluttered scenes", results, METHOD)
 
 

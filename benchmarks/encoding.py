@@ -26,13 +26,13 @@ skips the patches that a mask hides, so COIL's objects are quicker than cartons,
 FILES = """
 ## Files to payloads
 `ommatid-node encode` on {} COIL files, beside a process that reads them with OpenCV and computes
-dense SIFT on the same grid. CPU time includes start-up.
+dense SIFT on the same grid. The best of three runs in turn, start-up included.
 """
 TRAINING = """
 ## Training
 `ommatid train` on 1,000 COIL photos, beside the paper's recipe: OpenCV's dense SIFT on 225 patches,
 a 10×10×10 tree by scikit-learn's `KMeans`, and its `LinearSVC`. Both may use every core. The best
-of two runs, start-up included.
+of three runs in turn, start-up included.
 """
 
 
@@ -56,6 +56,11 @@ def kernel_row(title, encoder, paths):
     return [title, f"{ours / len(paths) * 1e6:.0f} µs", *cells]
 
 
+def best_costs(*commands):
+    rounds = [[cost_of(*command) for command in commands] for _ in range(3)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
+
+
 def compared(key, ours, theirs):
     rows = [
         [name, f"{cost.seconds:.2f}", f"{cost.cpu_seconds:.2f}", f"{cost.megabytes:.0f}"]
@@ -72,17 +77,13 @@ def main(folder):
     photos, model = folder / "photos", folder / "model"
     photos.mkdir()
     copies = [shutil.copy(path, photos) for path in chain(*split.train.values())]
-    trainings = [
-        (
-            cost_of("ommatid_host", "train", photos, "--out", model),
-            cost_of(peers.__name__, "train", *copies),
-        )
-        for _ in range(2)
-    ]
+    trainings = best_costs(
+        ("ommatid_host", "train", photos, "--out", model), (peers.__name__, "train", *copies)
+    )
     files = list(chain(*split.test.values()))[::2]
-    encodings = (
-        cost_of("ommatid_node", "encode", model, "--camera=1", *files),
-        cost_of(peers.__name__, "describe", *files),
+    encodings = best_costs(
+        ("ommatid_node", "encode", model, "--camera=1", *files),
+        (peers.__name__, "describe", *files),
     )
     cv2.setNumThreads(1)
     encoder = Encoder(load_profile(model), 1)
@@ -99,7 +100,7 @@ def main(folder):
         FILES.format(f"{len(files):,}"),
         compared("cpu_seconds", *encodings),
         TRAINING,
-        compared("seconds", *map(min, zip(*trainings, strict=True))),
+        compared("seconds", *trainings),
     )
 
 

@@ -223,7 +223,9 @@ def main() -> None:
     publish(
         "recovery",
         "Recovery",
-        "[Payloads](../payload.md) describes the format and the decoder.",
+        "[Payloads](../payload.md) describes the format and the decoder. The prior's few "
+        "constants were chosen on these same COIL views, so the rates below 1.1 × may be slightly "
+        "high. The sizes that cameras send were chosen on random words.",
         *against_bytes(model, views, sightings),
         *at_default_sizes(model, views),
         "## Scaling",

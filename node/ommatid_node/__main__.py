@@ -16,7 +16,6 @@ def _encode(arguments: argparse.Namespace) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a camera does no linear algebra
     # Python's own hashes will do, and spare 4 MB for a second OpenSSL beside cryptography's.
     sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
     from ommatid_node.run import run
@@ -61,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = _parser().parse_args()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a camera does no linear algebra
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     with reported_in_one_line("ommatid-node"):
         arguments.command(arguments)

@@ -197,9 +197,11 @@ def test_enroll_rename_and_remove_leave_the_profile(model, tmp_path):
     assert_one_line_error(run("objects", "rename", model, "other", NAMES[1]), "already")
 
 
-def test_encode_names_an_unreadable_image(model, tmp_path):
-    done = run("encode", model, "--camera=1", tmp_path / "none.png", module="ommatid_node")
+def test_encode_goes_up_to_an_unreadable_image_and_names_it(model, images, tmp_path):
+    paths = images[0], tmp_path / "none.png", images[1]
+    done = run("encode", model, "--camera=1", *paths, module="ommatid_node")
     assert_one_line_error(done, "none.png")
+    assert json.loads(done.stdout)["image"] == str(images[0])
 
 
 def test_coil_through_train_encode_and_decode(data, tmp_path):
