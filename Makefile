@@ -64,7 +64,7 @@ bench-endurance: setup
 	$(BIN)/python -m benchmarks.support.endurance
 
 soak: setup
-	$(BIN)/python -m tests.soak
+	$(BIN)/python -m benchmarks.support.soak
 
 test-image: setup
 	$(BIN)/pytest --cache-clear -m image tests/toolchain/test_image.py

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from benchmarks.support import protocols
-from benchmarks.support.report import publish, table
-from ommatid_host.evaluation import try_budget
-from ommatid_host.photos import load_image
-from ommatid_host.recognizer import Recognizer
-from ommatid_host.training import enroll, general_model, train
+from ommatid_host.evaluation.scores import try_budget
+from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.training.learning import enroll, train
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from tests.support.pages import publish, table
 
 SEEDS = (0, 1, 2)
 METHOD = """
@@ -79,7 +79,7 @@ def common_rows(title, split, views):
     return {
         f"{title}, `--bytes 32`": trial(train(split.train, budget=32), views)[0],
         f"{title}, in grey": trial(trained_in_grey(split.train), cutouts(split.test, grey))[0],
-        f"{title}, general profile": trial(enroll(general_model(), split.train), views)[0],
+        f"{title}, general profile": trial(enroll(train({}), split.train), views)[0],
     }
 
 

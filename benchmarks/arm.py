@@ -1,24 +1,18 @@
 """The node on emulated ARM: whether its payloads match, and how many instructions they take."""
 
-import json
 import random
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.support import protocols
-from benchmarks.support.report import publish, table
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
+from tests.support.guests import COMPARED, payloads
+from tests.support.pages import publish, table
 from toolchain import counter, emulated
-from toolchain.machine import run
 from toolchain.targets import TARGETS
 
-COMPARED, COUNTED = 200, 8
-
-
-def payloads(python: Path | str, model: Path, images: list[Path]) -> list[str]:
-    lines = run(python, "-P", "-m", "ommatid_node", "encode", model, "--camera", 3, *images)
-    return [json.loads(line)["payload"] for line in lines.splitlines()]
+COUNTED = 8
 
 
 def _identity_section(model: Path, images: list[Path]) -> str:

@@ -9,21 +9,20 @@ import numpy as np
 
 from benchmarks.support import protocols
 from benchmarks.support.filming import Reel, play, views_of, write_video
-from benchmarks.support.report import publish, table
-from ommatid_host.model import Model
-from ommatid_host.network.records import SightingView
-from ommatid_host.photos import load_image
-from ommatid_host.recognizer import Recognizer
-from ommatid_host.recovery import Recovered
-from ommatid_host.training import general_model, train
+from ommatid_host.recognition.model import Model
+from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.recovery import View
+from ommatid_host.training.learning import train
+from ommatid_node.sources.images import load_image
+from tests.support.pages import publish, table
 
 TEST_VIEWS, TAUGHT_VIEWS = 6, 5 * 3
 WOOD = (110, 150, 185)
 METHOD = """
-COIL-100 test views are cut from their black ground and pasted, 100 to 300 px high, at random places
-in 640×480 photographs of shop shelves. Sensor noise (σ 3) is added, and the frames are saved as
-Motion JPEG. Real `ommatid-node run` processes watch these videos, find the objects and send them
-over the emulated radio channel to the host's service. The scenes are composites, not footage.
+COIL-100 test views are cut from their black background and pasted, 100 to 300 px high, at random
+places in 640×480 photographs of shop shelves. Sensor noise (σ 3) is added, and the frames are saved
+as Motion JPEG. Real `ommatid-node run` processes watch these videos, find the objects and send
+them over the emulated radio channel to the host. The scenes are composites, not footage.
 
 Each camera has its own background. Three views of an object are fused afterwards, from the words
 that the host recovered. A view that a camera missed counts as wrong, or as absent from its three.
@@ -42,7 +41,7 @@ def reels_of(views: list[Path], backgrounds: list[np.ndarray]) -> list[Reel]:
     return [Reel(background, views[start::step]) for start, background in enumerate(backgrounds)]
 
 
-def watch(model: Model, reels: list[Reel], folder: Path) -> dict[Path, SightingView | None]:
+def watch(model: Model, reels: list[Reel], folder: Path) -> dict[Path, View | None]:
     videos = [folder / f"{number}.avi" for number in range(len(reels))]
     seen = {}
     for reel, sightings in zip(reels, play(model, videos, folder / "site"), strict=True):
@@ -62,12 +61,10 @@ def table_photos(photos: dict[str, list[Path]], folder: Path, rng) -> dict[str, 
 def score(model: Model, test: dict[str, list[Path]], seen: dict, rng) -> list[str]:
     labels = np.repeat(list(test), TEST_VIEWS)
     views = [seen[path] for paths in test.values() for path in paths]
-    recognizer, nothing = Recognizer(model), Recovered(np.empty(0, np.int32), True)
+    recognizer, nothing = Recognizer(model), View(1, ())
     cells = []
     for rows in (np.arange(len(labels))[:, None], protocols.triples(labels, rng)):
-        came = [
-            [Recovered(views[i].words, views[i].exact) for i in row if views[i]] for row in rows
-        ]
+        came = [[views[i] for i in row if views[i]] for row in rows]
         answers = recognizer.classify([group or [nothing] for group in came])
         trials = list(zip(came, answers, labels[rows[:, 0]], strict=True))
         cells.append(np.mean([bool(got) and answer.best == name for got, answer, name in trials]))
@@ -102,7 +99,7 @@ def main(folder: Path) -> None:
     models = [
         train(split.train),
         train(table_photos({name: split.train[name] for name in few}, folder, rng)),
-        general_model(),
+        train({}),
     ]
     with ThreadPoolExecutor(3) as pool:  # videos play in real time, so play them all at once
         seen = list(pool.map(watch, models, reels.values(), [folder / title for title in reels]))

@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 
 from benchmarks.support.processes import cost_of
-from benchmarks.support.report import publish, table
-from ommatid_host import synthetic
+from tests.support import synthetic
+from tests.support.pages import publish, table
 
 PHOTOS = 10
 METHOD = """

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.support.load import memory
-from benchmarks.support.report import publish, table
-from ommatid_host import synthetic
-from ommatid_host.history import FILE_NAME, History
-from ommatid_host.network.records import Sighting, SightingView
-from ommatid_host.training import train
-from ommatid_node.projection import Projector, words_within
+from ommatid_host.recovery import View
+from ommatid_host.service.history import FILE_NAME, History
+from ommatid_host.service.records import Sighting
+from ommatid_host.training.learning import train
+from ommatid_node.projection.counting import words_within
+from tests.support import synthetic
 from tests.support.console import http, make_site, serve
+from tests.support.pages import publish, table
 
 SIZES = {"Usual": (100, 10, 100_000), "Tenfold": (1000, 100, 1_000_000)}  # as in `prepare`
 VIEWS_AN_OBJECT = 10
@@ -38,13 +39,13 @@ def prepare(folder, base, objects, stations, sightings):
     photos = dict.fromkeys(views, base.photos[base.objects[0]])
     base.empty(profile).with_views(views, photos).save(folder / "model")
     site = make_site(folder / "site", [f"s{number}" for number in range(stations)])
-    projectors = {slot: Projector(profile, slot) for slot in (1, 2, 3)}
+    projections = {slot: profile.projection(slot) for slot in (1, 2, 3)}
     seen = []
     for n in range(REPLAYED):
         name, station = f"o{n % objects}", f"s{rng.integers(stations)}"
-        packed = {slot: each.pack(view(n % objects)) for slot, each in projectors.items()}
+        packed = {slot: each.pack(view(n % objects)) for slot, each in projections.items()}
         sent = tuple(
-            SightingView(f"{station}-{slot}", slot, (payload,), words, True, -50)
+            View(slot, (payload,), words, True, f"{station}-{slot}", -50)
             for slot, (words, payload) in packed.items()
         )
         answer = name, name, 0.99, [(name, 0.2)] * 5

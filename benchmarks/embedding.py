@@ -13,11 +13,12 @@ from sklearn.preprocessing import normalize
 from torch.nn import functional
 
 from benchmarks.support import protocols
-from benchmarks.support.report import publish, race, table
-from ommatid_host.photos import load_image
-from ommatid_host.training import train
+from benchmarks.support.report import race
+from ommatid_host.training.learning import train
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from tests.support.pages import publish, table
 
 NETWORK = "resnet18.a1_in1k"
 TEST_VIEWS = 20

@@ -11,11 +11,12 @@ import numpy as np
 
 from benchmarks.support import peers, protocols
 from benchmarks.support.processes import cost_of
-from benchmarks.support.report import publish, race, table
-from ommatid_host.photos import load_image
+from benchmarks.support.report import race
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
 from ommatid_node.profile import load_profile
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from tests.support.pages import publish, table
 
 KERNEL = """
 ## Working image to payload
@@ -42,7 +43,7 @@ def on_each(work, items):
 
 
 def kernel_row(title, encoder, paths):
-    images = [encoder.extractor.working_image(cut_out(load_image(path))) for path in paths]
+    images = [encoder.vocabulary.working_image(cut_out(load_image(path))) for path in paths]
     greys = [cv2.cvtColor(image, cv2.COLOR_BGRA2GRAY) for image in images]
     floats = [grey.astype(np.float32) for grey in greys]
     ours, *theirs = race(

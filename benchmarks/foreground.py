@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 
 from benchmarks.support import protocols
-from benchmarks.support.report import publish, race, table
-from ommatid_host import synthetic
-from ommatid_node.foreground import cut_out
-from ommatid_node.images import load_image
-from ommatid_node.scene import Scene
+from benchmarks.support.report import race
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from ommatid_node.watching.scene import Scene
+from tests.support import synthetic
+from tests.support.pages import publish, table
 
 FRAME_RATE, SECONDS = 30, 6
 STILLS = """

@@ -5,9 +5,10 @@ import numpy as np
 from mahotas.features import surf
 
 from benchmarks.support import protocols
-from benchmarks.support.report import publish, race, table
-from ommatid_host.training import train
+from benchmarks.support.report import race
+from ommatid_host.training.learning import train
 from ommatid_native.keypoints import describe_keypoints
+from tests.support.pages import publish, table
 
 POINTS, FRAMES, TEST_VIEWS = 500, 4, 12
 SPEED = f"""

@@ -15,13 +15,13 @@ from digi.xbee.models.mode import OperatingMode
 from digi.xbee.packets import factory
 from digi.xbee.serial import XBeeSerialPort
 
-from benchmarks.support.report import publish, table
-from ommatid_host import synthetic
 from ommatid_host.emulator import Channel, Conditions
 from ommatid_host.emulator.module import XBeeModule
 from ommatid_node.links import Counters, open_link, plain, xbee_frames
 from ommatid_node.sources import open_source
-from tests.support.radios import damaged, pty_at, saturate, settings
+from tests.support import synthetic
+from tests.support.pages import publish, table
+from tests.support.radios import damaged, pty_at, saturate, settings, wait_for
 
 VIEW = 80  # bytes
 DAMAGED_FRAMES = 1_000_000
@@ -79,7 +79,7 @@ def feed(port, frames, rate, go):
 @contextmanager
 def our_reader(url):
     with open_link(url, settings(0)) as link:
-        link.wait_up(30)
+        wait_for(lambda: link.up)
         yield lambda count: [link.receive(30).data for _ in range(count)]
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.support.protocols import coil
-from benchmarks.support.report import PAGES, publish, table
+from ommatid_host.demo.objects import DemoObjects, as_pictures, prepare_objects
+from ommatid_host.demo.simulation import CAPTURE_SPREAD, Encodings, Simulation
 from ommatid_host.emulator import Channel, Conditions
-from ommatid_host.exhibits import Exhibits, as_pictures, prepare_exhibits
-from ommatid_host.simulate import CAPTURE_SPREAD, Lenses, Simulation
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
 from ommatid_node.links import HOST, MAX_DATA, RadioSettings
 from ommatid_node.protocol.messages import PART_BYTES
+from tests.support.pages import PAGES, publish, table
 
 ACCURACY = ("`best` right", "`label` right")
 CAMERAS, LOSSY = 30, Conditions(loss=0.2)
@@ -31,8 +31,8 @@ def accuracy(simulation):
 
 def under_loss(sets):
     rows = []
-    for name, lenses in sets.items():
-        simulation = Simulation(lenses, CAMERAS, 2, LOSSY, seed=1)
+    for name, encodings in sets.items():
+        simulation = Simulation(encodings, CAMERAS, 2, LOSSY, seed=1)
         totals = simulation.run(60)
         shown = totals["sightings"]
         rows.append(
@@ -48,9 +48,9 @@ def under_loss(sets):
     return table(header, rows)
 
 
-def ours(lenses, rate, seconds=10):
+def ours(encodings, rate, seconds=10):
     """Return right answers a second, views a second and the median latency, while under load."""
-    simulation = Simulation(lenses, CAMERAS, rate, LOSSY, seed=2)
+    simulation = Simulation(encodings, CAMERAS, rate, LOSSY, seed=2)
     totals = simulation.run(seconds)
     end = min(showing.time for showing in simulation.showings) + seconds
     right = sum(
@@ -108,11 +108,11 @@ def jpeg(sizes, rate, seconds=60):
     return len(latencies) / seconds, len(views) / seconds, np.median(list(latencies.values()))
 
 
-def under_load(lenses):
-    pictures = [each[0]() for each in lenses.exhibits.known.values()]
+def under_load(encodings):
+    pictures = [each[0]() for each in encodings.objects.known.values()]
     sizes = [len(cv2.imencode(".jpg", p, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]) for p in pictures]
     curves = {
-        "Ommatid": np.array([(CAMERAS * rate, *ours(lenses, rate)) for rate in RATES]),
+        "Ommatid": np.array([(CAMERAS * rate, *ours(encodings, rate)) for rate in RATES]),
         "JPEG": np.array([(CAMERAS * rate, *jpeg(sizes, rate)) for rate in JPEG_RATES]),
     }
     figure = Figure(figsize=(10.5, 3.3), layout="constrained")
@@ -142,10 +142,10 @@ def under_load(lenses):
     return table(["", "Bytes a view", "Most views a second", "Most right answers a second"], rows)
 
 
-def openings(lenses):
+def openings(encodings):
     rows = []
     for opening in ("full", "small"):
-        simulation = Simulation(lenses, 3, 10, Conditions(), seed=3, opening=opening)
+        simulation = Simulation(encodings, 3, 10, Conditions(), seed=3, opening=opening)
         totals = simulation.run(300)
         rows.append([opening, totals["sightings"], totals["bytes_per_view"], *accuracy(simulation)])
     return table(["`opening`", "Sightings", "Payload a view (B)", *ACCURACY], rows)
@@ -153,7 +153,7 @@ def openings(lenses):
 
 def main():
     split = coil(seed=0)
-    photos = Lenses(Exhibits(train(split.train), as_pictures(split.test), {}, ""))
+    photos = Encodings(DemoObjects(train(split.train), as_pictures(split.test), {}, ""))
     publish(
         "network",
         "The network",
@@ -166,7 +166,7 @@ sighting is three random views of the others.
         "## 30 cameras, 2 views a second each, 20% of frames lost",
         "Every object shown counts. `label` is also wrong where the answer was unknown.",
         under_loss(
-            {"Synthetic, as in the demo": Lenses(prepare_exhibits(None)), "COIL-100": photos}
+            {"Synthetic, as in the demo": Encodings(prepare_objects(None)), "COIL-100": photos}
         ),
         "## Up to saturation, beside JPEG",
         "![Right answers and latency against load](network-load.png)",

@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.support.report import PAGES, data_folder, publish
+from benchmarks.support.report import data_folder
 from ommatid_host.reproduce import experiments
+from tests.support.pages import PAGES, publish
 
 METHOD = """
 The paper's recipe (`train --recipe paper`) on COIL-100: grey dense SIFT, a 10×10×10 tree, and d

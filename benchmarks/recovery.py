@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.support import decoders, protocols
-from benchmarks.support.report import PAGES, publish, race, table
-from ommatid_host.enrolled import count_words
-from ommatid_host.model import Model
-from ommatid_host.photos import load_image
-from ommatid_host.recovery import Received, Recovery
+from benchmarks.support.report import race
+from ommatid_host.recognition.enrolled import count_words
+from ommatid_host.recognition.model import Model
+from ommatid_host.recovery import Recovery, View
 from ommatid_host.recovery.equations import Equations
 from ommatid_host.recovery.prior import Prior
 from ommatid_host.reproduce.output import figure_at
 from ommatid_host.reproduce.run_length import encode_words
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
-from ommatid_node.projection import Projector, words_within
-from ommatid_node.projection.counting import CountingCode
+from ommatid_node.projection.counting import CountingProjection, words_within
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from tests.support.pages import PAGES, publish, table
 from tests.support.words import Settings, random_words, view_of
 
 SIZES = (44, 47, 50, 53, 56, 59, 62, 64)
@@ -50,7 +50,7 @@ def against_bytes(model: Model, views: Views, sightings: dict[int, list[Views]])
     profile, enrolled = model.profile, model.enrolled
     count = words_within(profile.word_count, profile.budget)
     views = [words[:count] for words in views if len(words) >= count]
-    codes = [CountingCode(profile, slot) for slot in (1, 2, 3)]
+    codes = [CountingProjection(profile, slot) for slot in (1, 2, 3)]
     prior, recovery = Prior(enrolled.counts, enrolled.labels), recovery_for(model)
     wrong = dict.fromkeys(SIZES, 0)
 
@@ -61,15 +61,15 @@ def against_bytes(model: Model, views: Views, sightings: dict[int, list[Views]])
         return 100 * right / len(truth)
 
     def part(decoder: Callable, shown: list[Views], size: int) -> float:
-        def system(code: CountingCode, words: np.ndarray) -> Equations:
+        def system(code: CountingProjection, words: np.ndarray) -> Equations:
             return Equations(code, [code.write(words[:count], size)])
 
         found = [decoder(list(map(system, codes, sighting))) for sighting in shown]
         return share(found, [sighting[0] for sighting in shown], size)
 
     def default(size: int) -> float:
-        results = (recovery.recover([Received(1, (codes[0].write(x, size),))])[0] for x in views)
-        return share([words if exact else None for words, exact in results], views, size)
+        results = (recovery.recover([View(1, (codes[0].write(x, size),))])[0] for x in views)
+        return share([view.words if view.exact else None for view in results], views, size)
 
     single = [[words] for words in views[::4]]
     methods = {
@@ -132,12 +132,12 @@ def recovery_for(model: Model, objects: int | None = None) -> Recovery:
     return Recovery(model.profile, model.enrolled.counts[kept], model.enrolled.labels[kept])
 
 
-def as_sent(recovery: Recovery, projector: Projector, views: Views, budget: int) -> list:
+def as_sent(recovery: Recovery, projection, views: Views, budget: int) -> list:
     """Return the percentage exact, the views wrongly called so, and the mean and longest time."""
     right, wrong, times = 0, 0, []
-    for words, payload in [projector.pack(ranked, budget) for ranked in views]:
+    for words, payload in [projection.pack(ranked, budget) for ranked in views]:
         start = time.perf_counter()
-        (result,) = recovery.recover([Received(1, (payload,))])
+        (result,) = recovery.recover([View(1, (payload,))])
         times.append(1e6 * (time.perf_counter() - start))
         same = np.array_equal(result.words, np.sort(words))
         right, wrong = right + (result.exact and same), wrong + (result.exact and not same)
@@ -160,9 +160,9 @@ def at_default_sizes(coil: Model, coil_views: Views) -> list[str]:
     }
     rows = []
     for name, (model, objects, views) in cases.items():
-        recovery, projector = recovery_for(model, objects), Projector(model.profile, 1)
+        recovery, projection = recovery_for(model, objects), model.profile.projection(1)
         for budget in BUDGETS:
-            figures = as_sent(recovery, projector, views, budget)
+            figures = as_sent(recovery, projection, views, budget)
             rows.append([name, len(views), budget, words_within(word_count, budget), *figures])
     header = [
         "Views",
@@ -184,21 +184,20 @@ def scaling_row(objects: int, word_count: int, budget: int, cameras: int) -> lis
     known = count_words([rng.permutation(p)[:count] for p in pools for _ in range(40)], word_count)
     labels = np.arange(objects).repeat(40)
     shown = [view_of(rng, pools[0], count, count // 4, word_count) for _ in range(6144 // budget)]
-    projectors = [Projector(profile, slot + 1) for slot in range(cameras)]
+    projections = [profile.projection(slot + 1) for slot in range(cameras)]
     sent = [
-        Received(i % cameras + 1, (projectors[i % cameras].pack(words)[1],))
+        View(i % cameras + 1, (projections[i % cameras].pack(words)[1],))
         for i, words in enumerate(shown)
     ]
     # Random bytes behind a true header fail every attempt, which is the slowest that a view can be.
     noise = [
-        Received(1, (sent[0].payloads[0][:4] + rng.bytes(len(v.payloads[0]) - 4),))
-        for v in sent[:3]
+        View(1, (sent[0].payloads[0][:4] + rng.bytes(len(v.payloads[0]) - 4),)) for v in sent[:3]
     ]
     recovery, firsts = Recovery(profile, known, labels), range(0, len(sent), cameras)
     seconds = race(
         {
-            "projector": lambda: Projector(profile, 1).pack(shown[0]),
-            "pack": lambda: [projectors[0].pack(words) for words in shown],
+            "projection": lambda: profile.projection(1).pack(shown[0]),
+            "pack": lambda: [projections[0].pack(words) for words in shown],
             "recovery": lambda: Recovery(profile, known, labels),
             "recover": lambda: [recovery.recover(sent[i : i + cameras]) for i in firsts],
             "noise": lambda: recovery.recover(noise),
@@ -218,7 +217,7 @@ def main() -> None:
     views = [read(path) for paths in split.test.values() for path in paths[::5]]
     sightings = {gap: [list(map(read, paths)) for paths in spaced(split, gap)] for gap in SPACINGS}
     sizes = [(100, 4096, 64, 3), (1000, 4096, 64, 3), (1000, 10_000, 64, 16), (100, 4096, 1024, 3)]
-    header = ["Objects", "D", "Budget", "Words", "Cameras", "New Projector, ms", "Pack, µs"]
+    header = ["Objects", "D", "Budget", "Words", "Cameras", "New projection_for, ms", "Pack, µs"]
     header += ["New Recovery, ms", "Recover, µs a view", "Random bytes, ms a view"]
     publish(
         "recovery",

@@ -1,7 +1,7 @@
 """Publishes the simulations of `ommatid reproduce`."""
 
-from benchmarks.support.report import PAGES, publish
 from ommatid_host.reproduce import simulation, transition
+from tests.support.pages import PAGES, publish
 
 PAGES.mkdir(parents=True, exist_ok=True)
 publish(

@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 from sklearn.kernel_ridge import KernelRidge
 
 from benchmarks.support import protocols
-from benchmarks.support.report import PAGES, publish, table
-from ommatid_host.evaluation import try_budget
-from ommatid_host.model import Model
-from ommatid_host.photos import load_image
-from ommatid_host.recognizer import Recognizer
+from ommatid_host.evaluation.scores import try_budget
+from ommatid_host.recognition.model import Model
+from ommatid_host.recognition.recognizer import Recognizer
 from ommatid_host.reproduce.run_length import encode_words
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from tests.support.pages import PAGES, publish, table
 
 TEST_VIEWS = {"COIL-100": 6, "Cartons": 10}
 SIFT_SIDE, SIFT_POINTS, SIFT_RATIO = 200, 100, 0.8

@@ -14,11 +14,12 @@ import numpy as np
 import spams
 from scipy import sparse
 
-from benchmarks.support.report import publish, race, table
+from benchmarks.support.report import race
 from ommatid_host import PFP, SIM
 from ommatid_host.reproduce.simulation import draw_views
 from ommatid_native.pfp import pursue_counts
-from ommatid_node.projection import code_for, words_within
+from ommatid_node.projection.counting import words_within
+from tests.support.pages import publish, table
 from tests.support.programs import counting_matrix, sparse_rows, stacked
 from tests.support.words import Settings, random_words
 
@@ -100,7 +101,7 @@ def joint(rng, common, innovation):
 
 def payloads(rng):
     settings, ours, peers = Settings(), [], []
-    code, count = code_for(settings, 1), words_within(settings.word_count, settings.budget)
+    code, count = settings.projection(1), words_within(settings.word_count, settings.budget)
     for _ in range(100):
         counts = code.read(code.pack(random_words(rng, count), settings.budget, 0)[1])
         y, ones = counts.y.astype(float), np.ones(len(counts.rows))

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.support.report import publish, table
 from ommatid_host import SolverError
+from tests.support.pages import publish, table
 from tests.support.programs import Program
 
 COUNT, MAX_ROWS, TOLERANCE = 1000, 160, 1e-6

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.support.load import SETUP, SLOTS, cpu_seconds, loaded_host, memory
-from benchmarks.support.report import publish, table
 from tests.support.console import chromium
+from tests.support.pages import publish, table
 
 RUNS = [(875, 8), (1750, 12), (2500, 4)]  # views a second, and seconds
 
@@ -53,7 +53,7 @@ def main():
         SETUP + "Chromium shows the console's live page. All of them share the same machine.",
         table(header, rows),
         "Ten full IEEE 802.15.4 channels carry 1,750 views a second. A delay runs from just before "
-        "a sighting's first frame is sealed until the sighting, already in the history, is read "
+        "a sighting's first frame is encrypted until the sighting, already in the history, is read "
         "from the host's standard output. Cameras do not wait for answers, so a host that fell "
         "behind would show growing delays and then lose views. [Endurance](endurance.md) follows "
         "memory over a million views.",

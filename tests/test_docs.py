@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from ommatid_host import synthetic
 from ommatid_host.cli import app
+from tests.support import synthetic
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -33,17 +33,23 @@ def for_pages(condition):
     return pytest.mark.parametrize("page", [*filter(condition, PAGES)], ids=lambda page: page.name)
 
 
-@for_pages(commands)
-def test_commands_run(page, tmp_path):
+@pytest.fixture
+def folder(tmp_path):
+    """Holds the photos that the manual's examples name."""
     photos = synthetic.write_photos(tmp_path / "photos", 3, views=6)
     new = synthetic.write_photos(tmp_path / "more-photos", 4, views=6)
     (tmp_path / "more-photos" / list(new)[3]).rename(tmp_path / "more-photos" / "mug")
     for name, path in zip(("left", "right"), next(iter(photos.values())), strict=False):
         (tmp_path / f"{name}.jpg").write_bytes(path.read_bytes())
+    return tmp_path
+
+
+@for_pages(commands)
+def test_commands_run(page, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["bash", "-eo", "pipefail", "-c", "\n".join(commands(page))],
-        cwd=tmp_path,
+        cwd=folder,
         env=os.environ | {"PATH": path},
         capture_output=True,
         text=True,
@@ -61,8 +67,8 @@ def test_every_command_line_parses(page):
 
 
 @for_pages(lambda page: blocks(page, "python"))
-def test_python_examples_run(page):
-    subprocess.run([sys.executable, "-c", blocks(page, "python")], check=True)
+def test_python_examples_run(page, folder):
+    subprocess.run([sys.executable, "-c", blocks(page, "python")], cwd=folder, check=True)
 
 
 def test_links_lead_to_files_and_headings():

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.models import assert_one_line_error
+from tests.support import synthetic
+from tests.support.models import assert_one_line_error, write_views
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 ROOT = Path(__file__).parents[1]
@@ -45,6 +46,17 @@ def test_the_demo_runs(sources, kind, tmp_path):
     done = run("ommatid", "demo", "--port=0", "--sightings=40", "--json")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1])["correct"] >= 38
+
+
+def test_three_lines_of_python_name_an_object(sources, tmp_path):
+    run = install(tmp_path, f"ommatid[host] @ {sources['wheel']}")
+    synthetic.write_photos(tmp_path / "photos", 3, views=6)
+    (view,) = write_views(tmp_path, 1, [25])
+    lines = (
+        f"import ommatid; m = ommatid.train('photos'); print(m.recognize([{str(view)!r}]).label)"
+    )
+    assert run("python", "-c", lines).stdout.strip() == synthetic.object_names(3)[1]
+    assert any(tmp_path.glob("venv/lib/*/site-packages/ommatid/py.typed"))
 
 
 def test_the_plain_install_is_a_node_and_says_what_the_host_needs(sources, tmp_path):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from ommatid_host.model import Model
-from ommatid_host.network.site import Site
-from ommatid_node.config import load_config
+from ommatid_host.recognition.model import Model
+from ommatid_host.service.site import Site
+from ommatid_node.camera.config import load_config
 from tests.support.models import output
 
 OBJECTS = ("cherry soda", "cola can", "soup tin")

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from ommatid_node import __version__
 from ommatid_node.errors import reported_in_one_line
 from toolchain import counter, emulated
 from toolchain.deb import build_deb
-from toolchain.emulated import METADATA
 from toolchain.image import build_image, compress
 from toolchain.machine import PROJECT
 from toolchain.targets import TARGETS, Target
@@ -45,7 +45,7 @@ def packages(only: Only = None) -> None:
 def image() -> None:
     """Build the compressed SD image and its block map, in dist/."""
     DIST.mkdir(exist_ok=True)
-    path = DIST / f"ommatid-{METADATA['version']}.img"
+    path = DIST / f"ommatid-{__version__}.img"
     build_image(path)
     compress(path)
     print(f"{path}.xz\n{path}.bmap")

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
-from ommatid_node.images import load_image
 from ommatid_node.profile import load_profile
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
 
 START, STOP = 0x0C0FFEE0, 0x0C0FFEE1  # as in counter.c
 
@@ -25,14 +25,14 @@ def mark(number: int) -> None:
 cv2.setNumThreads(0)
 encoder = Encoder(load_profile(Path(sys.argv[1])), slot=1)
 cutouts = [cut_out(load_image(Path(name))) for name in sys.argv[3:]]
-images = [encoder.extractor.working_image(cutout) for cutout in cutouts]
-unmasked = [encoder.extractor.working_image(cutout[..., :3].copy()) for cutout in cutouts]
+images = [encoder.vocabulary.working_image(cutout) for cutout in cutouts]
+unmasked = [encoder.vocabulary.working_image(cutout[..., :3].copy()) for cutout in cutouts]
 greys = [cv2.cvtColor(cv2.resize(cutout, (128, 128)), cv2.COLOR_BGR2GRAY) for cutout in cutouts]
 # 841 upright patches of 16 px. SIFT's patch is six times its keypoint's size.
 grid = [cv2.KeyPoint(x, y, 16 / 6, 0) for y in range(8, 121, 4) for x in range(8, 121, 4)]
 sift = cv2.SIFT.create()
 JOBS: dict[str, tuple[Callable, list]] = {
-    "resize": (encoder.extractor.working_image, cutouts),
+    "resize": (encoder.vocabulary.working_image, cutouts),
     "encode": (encoder.encode_working_image, images),
     "unmasked": (encoder.encode_working_image, unmasked),
     "sift": (lambda grey: sift.compute(grey, grid), greys),

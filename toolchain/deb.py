@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from toolchain.emulated import METADATA
+from ommatid_node import __version__
 from toolchain.machine import PROJECT, run
 from toolchain.targets import Target
 from toolchain.wheel import node_library
@@ -21,7 +21,7 @@ def install_node(target: Target, root: Path) -> None:
 
 
 def build_deb(target: Target, folder: Path) -> Path:
-    package = folder / f"ommatid-node_{METADATA['version']}_{target.debian_name}.deb"
+    package = folder / f"ommatid-node_{__version__}_{target.debian_name}.deb"
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         install_node(target, root)
@@ -29,7 +29,7 @@ def build_deb(target: Target, folder: Path) -> Path:
         control = shutil.copytree(PROJECT / "board/deb/DEBIAN", root / "DEBIAN") / "control"
         control.write_text(
             control.read_text().format(
-                version=METADATA["version"], architecture=target.debian_name, kilobytes=kilobytes
+                version=__version__, architecture=target.debian_name, kilobytes=kilobytes
             )
         )
         run("chmod", "-R", "u=rwX,go=rX", root)  # whatever the builder's umask

@@ -1,17 +1,17 @@
 """The build machine: its programs, its Debian packages and a cache outside the source tree."""
 
-import fcntl
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ommatid_node.errors import OmmatidError
+from ommatid_node.storage import locked
 
 PROJECT = Path(__file__).parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ommatid"
@@ -79,10 +79,8 @@ def fingerprint(*paths: Path) -> str:
     return digest.hexdigest()
 
 
-@contextmanager
-def _locked(name: str) -> Iterator[None]:
+def _locked(name: str) -> AbstractContextManager[None]:
     """Builds for the two targets, and from several clones, may run at once."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    (CACHE / f"{name}.lock").touch()
+    return locked(CACHE / f"{name}.lock")

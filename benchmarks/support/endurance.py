@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 
 from benchmarks.support.load import SETUP, loaded_host, memory
-from benchmarks.support.report import publish, table
 from tests.support.console import http
+from tests.support.pages import publish, table
 
 VIEWS, STEP, RATE, KEPT = 1_000_000, 100_000, 1750, 100_000
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,14 +12,15 @@ import cv2
 import numpy as np
 
 from benchmarks.support import protocols
-from ommatid_host import synthetic
 from ommatid_host.emulator import Channel, Emulator
-from ommatid_host.model import Model
-from ommatid_host.network.records import Sighting, SightingView
-from ommatid_host.network.service import Service
-from ommatid_host.network.site import Site
-from ommatid_host.photos import load_image
+from ommatid_host.recognition.model import Model
+from ommatid_host.recovery import View
+from ommatid_host.service.network import Network
+from ommatid_host.service.records import Sighting
+from ommatid_host.service.site import Site
 from ommatid_node.links import open_link
+from ommatid_node.sources.images import load_image
+from tests.support import synthetic
 
 FRAME_RATE = 3
 _SHOWING = 3 / FRAME_RATE  # seconds: an empty frame, then two with the object
@@ -49,15 +49,15 @@ def play(model: Model, videos: Sequence[Path], folder: Path) -> list[list[Sighti
     """Return each video's sightings. Every camera is a station of its own."""
     site = Site.create(folder)
     profile = site.provide_profile(model.profile.to_bytes())
-    sightings = defaultdict(list)
+    sightings = []
     with ExitStack() as stack:
         emulator = stack.enter_context(Emulator(Channel(), port=0))
         for video in videos:
             options = {"link": emulator.url, "source": str(video), "profile": str(profile)}
             site.add_camera(video.stem, video.stem, **options)
-        service = Service(site, model, [open_link(emulator.url, site.radio)])
-        service.subscribe(lambda sighting: sightings[sighting.station].append(sighting))
-        stack.enter_context(service)
+        model.save(folder / "model")
+        links = [open_link(emulator.url, site.radio)]
+        stack.enter_context(Network(site, folder / "model", links, sightings.extend))
         nodes = []
         for video in videos:
             command = [sys.executable, "-m", "ommatid_node", "run", site.config_path(video.stem)]
@@ -69,10 +69,11 @@ def play(model: Model, videos: Sequence[Path], folder: Path) -> list[list[Sighti
             if node.returncode:
                 sys.exit(log.decode())
     # Packets that had to be sent again come out of order.
-    return [sorted(sightings[video.stem], key=lambda seen: seen.time) for video in videos]
+    sightings.sort(key=lambda seen: seen.time)
+    return [[seen for seen in sightings if seen.station == video.stem] for video in videos]
 
 
-def views_of(reel: Reel, sightings: Sequence[Sighting]) -> list[SightingView | None]:
+def views_of(reel: Reel, sightings: Sequence[Sighting]) -> list[View | None]:
     """Return what came for each of the reel's objects, or None where nothing did."""
     places = np.arange(len(sightings))
     if len(sightings) != len(reel.views) + 2:

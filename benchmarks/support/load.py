@@ -11,9 +11,9 @@ from datetime import datetime
 from pathlib import Path
 
 from benchmarks.support import protocols
-from ommatid_host.photos import load_image
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
 from ommatid_node.encoder import Encoder
+from ommatid_node.sources.images import load_image
 from tests.support.console import make_site, serve
 from tests.support.fleet import SLOTS, Fleet, encoded
 from tests.support.radios import wait_for

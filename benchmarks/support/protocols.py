@@ -8,14 +8,15 @@ import cv2
 import numpy as np
 
 from benchmarks.support.report import data_folder
-from ommatid_host.evaluation import Score, try_budget
-from ommatid_host.evaluation import triples as triples
-from ommatid_host.model import Model
-from ommatid_host.photos import find_photos, load_image
-from ommatid_host.recognizer import Recognizer
-from ommatid_host.synthetic import place
+from ommatid_host.evaluation.scores import Score, try_budget
+from ommatid_host.evaluation.scores import triples as triples
+from ommatid_host.recognition.model import Model
+from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.training.photos import find_photos
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
+from tests.support.synthetic import place
 
 FRAME = (640, 480)
 
@@ -86,11 +87,11 @@ def backgrounds(count: int, rng: np.random.Generator, part: str = "test") -> lis
     return [cv2.resize(load_image(paths[index]), FRAME) for index in chosen]
 
 
-def off_its_ground(picture: np.ndarray) -> np.ndarray:
-    """Cut a COIL view from its black ground as BGRA, by a rule that owes nothing to `cut_out`."""
+def off_its_background(picture: np.ndarray) -> np.ndarray:
+    """Cut a COIL view from its black background as BGRA, independently of `cut_out`."""
     values = picture.max(axis=2)
-    ground = np.median(values[[2, 2, -3, -3], [2, -3, 2, -3]])
-    mask = (values > min(ground, 50) + 15).astype(np.uint8)
+    background = np.median(values[[2, 2, -3, -3], [2, -3, 2, -3]])
+    mask = (values > min(background, 50) + 15).astype(np.uint8)
     mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = max(outlines, key=cv2.contourArea)
@@ -103,7 +104,7 @@ def cluttered(
     picture: np.ndarray, background: np.ndarray, rng: np.random.Generator, shadow: float = 0
 ) -> np.ndarray:
     """A COIL view at a random place in a frame, 100 to 300 px high as far as it fits."""
-    cutout = off_its_ground(picture)
+    cutout = off_its_background(picture)
     aspect = cutout.shape[1] / len(cutout)
     height = int(min(rng.integers(100, 301), (FRAME[0] - 20) / aspect))
     reach = np.array([height * aspect, height]) / 2 + 1

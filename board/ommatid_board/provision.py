@@ -8,7 +8,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
 from ommatid_board.images import BootPartition
-from ommatid_node.config import CameraConfig
+from ommatid_node.camera.config import CameraConfig
 from ommatid_node.errors import OmmatidError
 from ommatid_node.profile import Profile
 from ommatid_node.storage import write_atomically

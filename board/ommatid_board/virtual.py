@@ -12,11 +12,12 @@ from ommatid_board.images import BootPartition, unpacked
 from ommatid_board.machines import Machine
 from ommatid_board.programs import program
 from ommatid_board.provision import camera_files, provision
-from ommatid_node.config import CameraConfig
+from ommatid_node.camera.config import CameraConfig
 from ommatid_node.errors import OmmatidError
-from ommatid_node.images import is_hidden, is_image_name, natural_order
-from ommatid_node.links import DEFAULT_LINK, parse_url
+from ommatid_node.links import DEFAULT_LINK, link_at
+from ommatid_node.links.serial_link import SerialLink
 from ommatid_node.profile import Profile
+from ommatid_node.sources.images import is_hidden, is_image_name, natural_order
 
 MAX_SOURCE_BYTES = 60_000_000  # it has to fit on the boot partition
 
@@ -111,7 +112,8 @@ def qemu_command(disk: Path, machine: Machine, radio: str, scratch: Path) -> lis
 
 
 def _radio_device(radio: str) -> str:
-    port = parse_url(radio).port
+    link = link_at(radio)
+    port = link.address.port if isinstance(link, SerialLink) else radio
     if port.startswith("socket://"):
         url = urlsplit(port)
         place = f"host={_escaped(url.hostname)},port={url.port}"

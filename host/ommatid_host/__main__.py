@@ -1,6 +1,7 @@
 """The `ommatid` command."""
 
 import logging
+import os
 
 from ommatid_node.errors import OmmatidError, reported_in_one_line
 
@@ -8,10 +9,14 @@ from ommatid_node.errors import OmmatidError, reported_in_one_line
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     logging.getLogger("matplotlib").setLevel(logging.WARNING)
+    # On pictures this small, OpenCV's own threads only get in the way of ours.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     with reported_in_one_line("ommatid"):
         try:
             from ommatid_host.cli import app
+            from ommatid_host.progress import SHOWN
 
+            SHOWN.set(True)
             app(prog_name="ommatid")
         except ModuleNotFoundError as error:
             raise OmmatidError(

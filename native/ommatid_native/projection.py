@@ -31,7 +31,7 @@ def _binomial_odds() -> np.ndarray:
     return shares.astype(np.int32)
 
 
-class CountingKernel:
+class CountingMatrix:
     """Packs and unpacks y = Ax for the matrix that projection.h describes."""
 
     def __init__(self, rows: int, positions: np.ndarray, shifts: np.ndarray, checks: np.ndarray):
@@ -50,11 +50,11 @@ class CountingKernel:
             raise ValueError("there are too many groups, or a shift is out of range")
         self._matrix = ffi.new("counting_matrix *", (word_count, rows, groups, *self._tables))
 
-    def pack(self, words: np.ndarray, seal: int, size: int) -> bytes:
-        """Return `size` bytes: the seal with the words' checks added, then the rows that fit."""
+    def pack(self, words: np.ndarray, header: int, size: int) -> bytes:
+        """Return `size` bytes: the header with the words' checks added, then the rows that fit."""
         count = len(words)
         source, out = pointer(words, np.int32, (count,)), ffi.new("uint8_t[]", size)
-        if lib.counting_pack(self._matrix, source, count, seal, out, size):
+        if lib.counting_pack(self._matrix, source, count, header, out, size):
             raise ValueError(f"expected up to {MAX_WORDS} words, each below {self._word_count}")
         return ffi.buffer(out)[:]
 

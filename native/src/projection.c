@@ -7,7 +7,7 @@
 enum {
     ESCAPE = COUNTING_SYMBOLS - 1,
     CHECK_MASK = (1 << COUNTING_CHECK_BITS) - 1,
-    SEALS = 1 << (COUNTING_ROUND_BITS + COUNTING_CHECK_BITS),
+    HEADERS = 1 << (COUNTING_ROUND_BITS + COUNTING_CHECK_BITS),
     LANES = 64, /* loops over a block's rows run to a multiple of this, and need no scalar tail */
     PADDED_ROWS = COUNTING_MAX_ROWS + LANES
 };
@@ -25,9 +25,9 @@ typedef struct {
     uint16_t mass[2 * PADDED_ROWS];
     /* What is left for the rest of that block, which holds every word once. */
     uint32_t words_left, mass_left;
-} forecast;
+} row_model;
 
-INLINE void forecast_start(forecast *f, const counting_matrix *matrix) {
+INLINE void row_model_start(row_model *f, const counting_matrix *matrix) {
     f->stride = (matrix->rows + LANES - 1) / LANES * LANES;
     memset(f->open, 0, matrix->groups * f->stride);
     for (int32_t group = 0; group < matrix->groups; group++) {
@@ -37,7 +37,7 @@ INLINE void forecast_start(forecast *f, const counting_matrix *matrix) {
     memset(f->share, 1, f->stride);
 }
 
-INLINE void forecast_block(forecast *f, const counting_matrix *matrix, int block, int32_t count) {
+INLINE void row_model_block(row_model *f, const counting_matrix *matrix, int block, int32_t count) {
     const int32_t rows = matrix->rows, stride = f->stride & -LANES;
     memset(f->trials, 0, 2 * stride * sizeof *f->trials);
     memset(f->mass, 0, 2 * stride * sizeof *f->mass);
@@ -63,8 +63,8 @@ INLINE void forecast_block(forecast *f, const counting_matrix *matrix, int block
 }
 
 /* Close the words of the block's empty rows, and spread block 0's counts over the others. */
-INLINE void forecast_learn(forecast *f, const counting_matrix *matrix, int block,
-                           const uint16_t *y) {
+INLINE void row_model_learn(row_model *f, const counting_matrix *matrix, int block,
+                            const uint16_t *y) {
     const int32_t rows = matrix->rows, stride = f->stride & -LANES;
     uint8_t filled[2 * PADDED_ROWS], still_open[PADDED_ROWS];
     if (block == 0)
@@ -90,8 +90,8 @@ INLINE void forecast_learn(forecast *f, const counting_matrix *matrix, int block
 }
 
 /* Returns the cumulative odds of the row's count, or NULL if it can only be *implied. */
-INLINE const int32_t *forecast_row(forecast *f, const counting_matrix *matrix, int32_t row,
-                                   uint32_t *implied) {
+INLINE const int32_t *row_model_row(row_model *f, const counting_matrix *matrix, int32_t row,
+                                    uint32_t *implied) {
     const uint32_t mass = f->mass[row], mass_left = f->mass_left, trials = f->trials[row];
     f->mass_left -= mass;
     if (mass == 0 || mass == mass_left || f->words_left == 0) {
@@ -105,15 +105,15 @@ INLINE const int32_t *forecast_row(forecast *f, const counting_matrix *matrix, i
 }
 
 /* The largest symbol that the words left allow also takes the odds of those above it. */
-INLINE uint32_t top_symbol(const forecast *f) {
+INLINE uint32_t top_symbol(const row_model *f) {
     return f->words_left < ESCAPE ? f->words_left : ESCAPE;
 }
 
-INLINE void write_block(range_writer *writer, forecast *f, const counting_matrix *matrix,
+INLINE void write_block(range_writer *writer, row_model *f, const counting_matrix *matrix,
                         const uint16_t *y) {
     for (int32_t row = 0; row < matrix->rows && !writer_full(writer); row++) {
         uint32_t value = y[row], top = top_symbol(f), implied;
-        const int32_t *odds = forecast_row(f, matrix, row, &implied);
+        const int32_t *odds = row_model_row(f, matrix, row, &implied);
         if (odds) {
             uint32_t symbol = value < top ? value : top;
             writer_put(writer, odds[symbol], symbol == top ? 65536 : odds[symbol + 1], 65536);
@@ -125,11 +125,11 @@ INLINE void write_block(range_writer *writer, forecast *f, const counting_matrix
 }
 
 /* Returns how many of the block's rows the data settles. */
-INLINE int32_t read_block(range_reader *reader, forecast *f, const counting_matrix *matrix,
+INLINE int32_t read_block(range_reader *reader, row_model *f, const counting_matrix *matrix,
                           uint16_t *y) {
     for (int32_t row = 0; row < matrix->rows; row++) {
         uint32_t value = 0;
-        const int32_t *odds = forecast_row(f, matrix, row, &value);
+        const int32_t *odds = row_model_row(f, matrix, row, &value);
         if (odds) {
             int32_t symbol = reader_symbol(reader, odds, top_symbol(f));
             int32_t excess =
@@ -150,12 +150,12 @@ INLINE uint32_t row_of(const counting_matrix *matrix, int block, uint32_t group,
 }
 
 DISPATCHED int counting_pack(const counting_matrix *matrix, const int32_t *words, int32_t count,
-                             int32_t seal, uint8_t *out, int32_t size) {
+                             int32_t header, uint8_t *out, int32_t size) {
     uint16_t group[COUNTING_MAX_WORDS], place[COUNTING_MAX_WORDS], y[COUNTING_MAX_ROWS];
     const uint32_t rows = matrix->rows, word_count = matrix->word_count;
     if (count > COUNTING_MAX_WORDS)
         return -1;
-    uint32_t check = seal;
+    uint32_t check = header;
     for (int32_t i = 0; i < count; i++) {
         uint32_t word = words[i];
         uint32_t position = word < word_count ? matrix->positions[word] : word;
@@ -165,19 +165,19 @@ DISPATCHED int counting_pack(const counting_matrix *matrix, const int32_t *words
         place[i] = position % rows;
         check += matrix->checks[position];
     }
-    seal = (seal & (SEALS - 1) & ~CHECK_MASK) | (check & CHECK_MASK);
+    header = (header & (HEADERS - 1) & ~CHECK_MASK) | (check & CHECK_MASK);
 
     range_writer writer = {0, RANGE_FULL, out, 0, size};
-    writer_put(&writer, seal, seal + 1, SEALS);
-    forecast f;
-    forecast_start(&f, matrix);
+    writer_put(&writer, header, header + 1, HEADERS);
+    row_model f;
+    row_model_start(&f, matrix);
     for (int block = 0; block < COUNTING_BLOCKS && !writer_full(&writer); block++) {
         if (block > 0)
-            forecast_learn(&f, matrix, block - 1, y);
+            row_model_learn(&f, matrix, block - 1, y);
         memset(y, 0, rows * sizeof *y);
         for (int32_t i = 0; i < count; i++)
             y[row_of(matrix, block, group[i], place[i])]++;
-        forecast_block(&f, matrix, block, count);
+        row_model_block(&f, matrix, block, count);
         write_block(&writer, &f, matrix, y);
     }
     writer_finish(&writer);
@@ -207,17 +207,17 @@ DISPATCHED counting_shape counting_unpack(const counting_matrix *matrix, int32_t
     uint16_t block_y[COUNTING_MAX_ROWS], numbers[COUNTING_BLOCKS][COUNTING_MAX_ROWS];
     counting_shape shape = {0, 0, 0};
     range_reader reader = reader_open(data, size);
-    if (reader_uniform(&reader, SEALS) < 0)
+    if (reader_uniform(&reader, HEADERS) < 0)
         return shape;
-    forecast f;
-    forecast_start(&f, matrix);
+    row_model f;
+    row_model_start(&f, matrix);
     int32_t settled = matrix->rows;
     for (; shape.blocks < COUNTING_BLOCKS && settled == matrix->rows; shape.blocks++) {
-        forecast_block(&f, matrix, shape.blocks, count);
+        row_model_block(&f, matrix, shape.blocks, count);
         settled = read_block(&reader, &f, matrix, block_y);
         shape.rows = keep_rows(block_y, settled, matrix->rows, f.words_left, numbers[shape.blocks],
                                y, shape.rows);
-        forecast_learn(&f, matrix, shape.blocks, block_y);
+        row_model_learn(&f, matrix, shape.blocks, block_y);
     }
     for (int32_t group = 0; group < matrix->groups; group++) {
         const uint8_t *start = f.open + group * f.stride, *end = start + matrix->rows;

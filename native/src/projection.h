@@ -24,10 +24,10 @@ typedef struct {
     const int32_t *odds;       /* [TRIALS][LEVELS][SYMBOLS + 1], each rising from 0 to 65536 */
 } counting_matrix;
 
-/* Fill out[size] with `seal`, to whose check bits the words' checks are added, and then with as
+/* Fill out[size] with `header`, to whose check bits the words' checks are added, and then with as
  * many rows of y = Ax as fit. Returns 0, or -1 if a word is out of range or there are too many. */
-int counting_pack(const counting_matrix *matrix, const int32_t *words, int32_t count, int32_t seal,
-                  uint8_t *out, int32_t size);
+int counting_pack(const counting_matrix *matrix, const int32_t *words, int32_t count,
+                  int32_t header, uint8_t *out, int32_t size);
 
 typedef struct {
     int32_t blocks, rows, columns;

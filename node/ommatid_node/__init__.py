@@ -1,1 +1,3 @@
 """The camera node: from frames to radio packets."""
+
+__version__ = "0.2.0"

@@ -6,11 +6,12 @@ import os
 import sys
 from pathlib import Path
 
+from ommatid_node import __version__
 from ommatid_node.errors import reported_in_one_line
 
 
 def _encode(arguments: argparse.Namespace) -> None:
-    from ommatid_node.encode_files import encode_files
+    from ommatid_node.camera.encode_files import encode_files
 
     encode_files(arguments.model, arguments.camera, arguments.images, arguments.words)
 
@@ -18,14 +19,14 @@ def _encode(arguments: argparse.Namespace) -> None:
 def _run(arguments: argparse.Namespace) -> None:
     # Python's own hashes will do, and spare 4 MB for a second OpenSSL beside cryptography's.
     sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
-    from ommatid_node.run import run
+    from ommatid_node.camera.loop import run
 
     overrides = {key: getattr(arguments, key) for key in ("link", "source", "profile", "state")}
     run(arguments.config, {key: value for key, value in overrides.items() if value is not None})
 
 
 def _doctor(arguments: argparse.Namespace) -> None:
-    from ommatid_node.doctor import examine
+    from ommatid_node.camera.doctor import examine
 
     logging.disable()  # links and sources would log what the doctor prints
     examine(arguments.config, arguments.link, arguments.source)
@@ -33,6 +34,7 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ommatid-node", description="An Ommatid camera.")
+    parser.add_argument("--version", action="version", version=f"ommatid-node {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     run = commands.add_parser("run", help="watch, and report to the host")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,8 +12,20 @@ class OmmatidError(Exception):
     """The message names the cause and, where there is one, the fix."""
 
 
+class AbsentError(OmmatidError):
+    """There is no such model, site, object or file."""
+
+
+class DamagedError(OmmatidError):
+    """A stored file is there, but is cut short, altered or incomplete."""
+
+
+class OlderFormatError(OmmatidError):
+    """A stored file has a format from before the first that this version reads."""
+
+
 class NewerFormatError(OmmatidError):
-    """A stored file is whole, but comes from a later version."""
+    """A stored file comes from a later version."""
 
 
 class PayloadError(OmmatidError):
@@ -37,6 +50,7 @@ def _standard_output() -> Iterator[None]:
 @contextmanager
 def reported_in_one_line(program: str) -> Iterator[None]:
     """Turn what users can cause into a line on standard error and a nonzero exit."""
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # odd metadata, and sizes that we allow
     try:
         with _standard_output():
             yield

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ommatid_node.errors import OmmatidError
+from ommatid_node.storage import check_format
 
 FORMAT = 1
 MAX_FILE_BYTES = 65536
@@ -65,8 +66,9 @@ def read_settings(path: Path, rules: Mapping[str, Rule]) -> dict[str, Any]:
         if len(data) > MAX_FILE_BYTES:
             raise OmmatidError(f"a settings file holds at most {MAX_FILE_BYTES} bytes")
         values = tomllib.loads(data.decode("utf-8-sig"))
-        if (found := values.pop("format", FORMAT)) != FORMAT:
-            raise OmmatidError(f"this Ommatid reads format {FORMAT}, not {_literal(found)}")
+        if type(found := values.pop("format", FORMAT)) is not int:
+            raise OmmatidError(f"format must be {FORMAT}, not {_literal(found)}")
+        check_format(found, FORMAT, "it")
         check_settings(values, rules)
         if missing := [key for key, rule in rules.items() if rule.required and key not in values]:
             raise OmmatidError(f"these settings are missing: {', '.join(missing)}")
@@ -76,7 +78,7 @@ def read_settings(path: Path, rules: Mapping[str, Rule]) -> dict[str, Any]:
         hint = 'a line reads name = "text", name = 12 or name = true, with straight quotes'
         raise OmmatidError(f"{path}: {error}; {hint}") from None
     except OmmatidError as error:
-        raise OmmatidError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     return values
 
 

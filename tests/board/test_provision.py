@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 
 from ommatid_board.virtual import add_source
 from ommatid_host.cli import app
-from ommatid_host.network.site import Site
-from ommatid_host.synthetic import write_photos
-from ommatid_host.training import train
-from ommatid_node.config import load_config
+from ommatid_host.service.site import Site
+from ommatid_host.training.learning import train
+from ommatid_node.camera.config import load_config
 from ommatid_node.profile import load_profile
 from tests.support.cards import compressed, needs, small_image
+from tests.support.synthetic import write_photos
 
 pytestmark = needs("bmaptool", "mformat", "sfdisk", "xz")
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))

@@ -10,7 +10,7 @@ from ommatid_native.projection import (
     MAX_VOCABULARY,
     MAX_WORDS,
     ROUND_BITS,
-    CountingKernel,
+    CountingMatrix,
     gaussian_project,
 )
 
@@ -45,14 +45,14 @@ def assert_is_a_prefix_of_the_product(unpacked, sent, word_count, rows, shifts):
 def test_unpacks_what_a_plain_product_gives(word_count, rows, size):
     rng = np.random.default_rng([word_count, size])
     positions, shifts, checks = tables(word_count, rows, rng)
-    kernel = CountingKernel(rows, positions, shifts, checks)
+    kernel = CountingMatrix(rows, positions, shifts, checks)
     for count in {0, 1, min(word_count, 57), min(word_count, MAX_WORDS)}:
         words = rng.choice(word_count, count, replace=False).astype(np.int32)
         data = kernel.pack(words, 2 << CHECK_BITS | 5, size)
         assert len(data) == size
-        seal = int.from_bytes(data[:2], "big") >> (16 - ROUND_BITS - CHECK_BITS)
+        header = int.from_bytes(data[:2], "big") >> (16 - ROUND_BITS - CHECK_BITS)
         check = (5 + int(checks[positions[words]].sum())) % (1 << CHECK_BITS)
-        assert seal == 2 << CHECK_BITS | check
+        assert header == 2 << CHECK_BITS | check
         unpacked = kernel.unpack(data, count)
         assert_is_a_prefix_of_the_product(unpacked, positions[words], word_count, rows, shifts)
 
@@ -60,7 +60,7 @@ def test_unpacks_what_a_plain_product_gives(word_count, rows, size):
 def test_a_whole_view_in_one_row():
     rng = np.random.default_rng(0)
     positions, shifts, checks = tables(4096, 65, rng)
-    kernel = CountingKernel(65, positions, shifts, checks)
+    kernel = CountingMatrix(65, positions, shifts, checks)
     words = np.flatnonzero(positions % 65 == 9).astype(np.int32)
     y, left, _ = kernel.unpack(kernel.pack(words, 0, 30), len(words))
     assert y[0] == len(words)
@@ -71,7 +71,7 @@ def test_a_whole_view_in_one_row():
 @given(st.sampled_from(SHAPES), st.integers(0, MAX_WORDS), st.binary(max_size=300), st.booleans())
 def test_any_bytes_unpack_within_bounds(shape, count, data, saturated):
     word_count, rows = shape
-    kernel = CountingKernel(rows, *tables(word_count, rows, np.random.default_rng(count)))
+    kernel = CountingMatrix(rows, *tables(word_count, rows, np.random.default_rng(count)))
     y, positions, row_numbers = kernel.unpack(data + b"\xff" * 200 * saturated, count)
     assert (y > 0).all() and y.sum() == count * row_numbers.shape[1]
     assert ((positions >= 0) & (positions < word_count)).all()
@@ -80,13 +80,13 @@ def test_any_bytes_unpack_within_bounds(shape, count, data, saturated):
 
 @given(st.lists(st.integers(0, 5), max_size=MAX_WORDS), st.integers(0, 90))
 def test_repeated_words_pack_within_bounds(words, size):
-    kernel = CountingKernel(20, *tables(100, 20, np.random.default_rng(0)))
+    kernel = CountingMatrix(20, *tables(100, 20, np.random.default_rng(0)))
     assert len(kernel.pack(np.array(words, np.int32), 0, size)) == size
 
 
 def test_bad_arguments_never_reach_the_c():
     positions, shifts, checks = tables(100, 20, np.random.default_rng(0))
-    kernel = CountingKernel(20, positions, shifts, checks)
+    kernel = CountingMatrix(20, positions, shifts, checks)
     for words in [100], [-1], [0] * (MAX_WORDS + 1):
         with pytest.raises(ValueError):
             kernel.pack(np.array(words, np.int32), 0, 20)
@@ -95,10 +95,10 @@ def test_bad_arguments_never_reach_the_c():
     with pytest.raises(ValueError):
         kernel.unpack(b"1234", MAX_WORDS + 1)
     with pytest.raises(ValueError):
-        CountingKernel(20, positions + 1000, shifts, checks).pack(np.zeros(1, np.int32), 0, 20)
+        CountingMatrix(20, positions + 1000, shifts, checks).pack(np.zeros(1, np.int32), 0, 20)
     for rows, turns in (0, shifts), (19, shifts), (20, shifts + 1), (20, shifts * 20):
         with pytest.raises(ValueError):
-            CountingKernel(rows, positions, turns, checks)
+            CountingMatrix(rows, positions, turns, checks)
 
 
 @pytest.mark.parametrize("rows", [1, 7, 64, 503, 1024])

@@ -3,29 +3,33 @@ import os
 import numpy as np
 import pytest
 
-from ommatid_node.errors import OmmatidError
-from ommatid_node.storage import seal, unseal, write_atomically
+from ommatid_node.errors import DamagedError, NewerFormatError, OlderFormatError, OmmatidError
+from ommatid_node.storage import from_file_bytes, to_file_bytes, write_atomically
 
-SEALED = seal("profile", 1, {"name": "é"}, {"numbers": np.arange(5)})
+STORED = to_file_bytes("profile", 1, {"name": "é"}, {"numbers": np.arange(5)})
 
 
 def test_round_trip():
-    fields, arrays = unseal(SEALED, "profile", 1, "file")
+    fields, arrays = from_file_bytes(STORED, "profile", 1, "file")
     assert fields == {"name": "é"}
     assert arrays["numbers"].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_any_truncation_or_change_to_the_body_is_refused():
-    for place in range(16, len(SEALED)):
-        flipped = SEALED[:place] + bytes([SEALED[place] ^ 1]) + SEALED[place + 1 :]
-        for damaged in (flipped, SEALED[:place]):
+    for place in range(16, len(STORED)):
+        flipped = STORED[:place] + bytes([STORED[place] ^ 1]) + STORED[place + 1 :]
+        for damaged in (flipped, STORED[:place]):
             with pytest.raises(OmmatidError):
-                unseal(damaged, "profile", 1, "file")
+                from_file_bytes(damaged, "profile", 1, "file")
 
 
-def test_newer_format_asks_for_an_upgrade():
-    with pytest.raises(OmmatidError, match="upgrade"):
-        unseal(seal("profile", 2, {}, {}), "profile", 1, "file")
+def test_damaged_older_and_newer_files_can_be_told_apart():
+    with pytest.raises(DamagedError, match="checksum"):
+        from_file_bytes(STORED[:-1], "profile", 1, "file")
+    with pytest.raises(OlderFormatError, match="format 0"):
+        from_file_bytes(to_file_bytes("profile", 0, {}, {}), "profile", 1, "file")
+    with pytest.raises(NewerFormatError, match="upgrade"):
+        from_file_bytes(to_file_bytes("profile", 2, {}, {}), "profile", 1, "file")
 
 
 def test_a_private_umask_keeps_files_private(tmp_path):

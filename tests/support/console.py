@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import httpx
 
-from ommatid_host.network.site import Site
+from ommatid_host.service.site import Site
 from tests.support.radios import wait_for
 
 

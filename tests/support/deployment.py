@@ -9,11 +9,11 @@ from http.client import HTTPException
 
 import cv2
 
-from ommatid_host import synthetic
 from ommatid_host.console.client import call
-from ommatid_host.network.site import Site
-from ommatid_host.training import train
+from ommatid_host.service.site import Site
+from ommatid_host.training.learning import train
 from ommatid_node.errors import OmmatidError
+from tests.support import synthetic
 
 OBJECTS = synthetic.object_names(4)
 _STATION = "bench"

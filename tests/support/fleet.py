@@ -7,13 +7,13 @@ import time
 from contextlib import suppress
 from functools import cache, partial
 
-from ommatid_host import synthetic
 from ommatid_node.encoder import Encoder
-from ommatid_node.foreground import cut_out
 from ommatid_node.links import HOST
 from ommatid_node.links.plain import frame
 from ommatid_node.links.stuffing import FLAG, unstuff
 from ommatid_node.protocol.camera import CameraProtocol
+from ommatid_node.watching.foreground import cut_out
+from tests.support import synthetic
 
 SLOTS = 3
 _TICK = 0.1

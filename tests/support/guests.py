@@ -1,6 +1,7 @@
 """A host on the emulated channel, and QEMU guests that join it."""
 
 import dataclasses
+import json
 import queue
 import socket
 import subprocess
@@ -11,13 +12,19 @@ from pathlib import Path
 from ommatid_board.provision import camera_files, provision
 from ommatid_board.virtual import qemu_command
 from ommatid_host.emulator import Channel, Conditions, Emulator
-from ommatid_host.network.service import Service
-from ommatid_host.network.site import Site
-from ommatid_node.config import load_config
+from ommatid_host.service.network import Network
+from ommatid_host.service.site import Site
+from ommatid_node.camera.config import load_config
 from ommatid_node.links import open_link
 from toolchain.machine import run
 
 PATIENCE = 900  # seconds; an emulated board on a busy machine is very slow
+COMPARED = 200  # payloads on each architecture
+
+
+def payloads(python: Path | str, model: Path, images: list[Path]) -> list[str]:
+    lines = run(python, "-P", "-m", "ommatid_node", "encode", model, "--camera", 3, *images)
+    return [json.loads(line)["payload"] for line in lines.splitlines()]
 
 
 def wait_for(condition, what, pause=0.05):
@@ -28,7 +35,7 @@ def wait_for(condition, what, pause=0.05):
     return result
 
 
-class Host(ExitStack):
+class Bench(ExitStack):
     """A site with one camera, "cam", served over the emulated channel."""
 
     def __init__(self, folder, model, ptys=(), **camera):
@@ -38,13 +45,14 @@ class Host(ExitStack):
         self.site.add_camera("cam", "bench", **camera)
         self.url = self.enter_context(Emulator(Channel(Conditions(), 0), ptys, port=0)).url
         link = open_link(self.url, self.site.radio)
-        self.service = self.enter_context(Service(self.site, model, [link]))
         self._sightings = queue.Queue()
-        self.service.subscribe(self._sightings.put)
+        self.network = self.enter_context(
+            Network(self.site, model, [link], lambda batch: list(map(self._sightings.put, batch)))
+        )
 
     @property
     def camera(self):
-        return self.service.statuses()[0]
+        return self.network.statuses()[0]
 
     def config(self, **changes):
         return dataclasses.replace(load_config(self.site.config_path("cam")), **changes)
@@ -54,7 +62,7 @@ class Host(ExitStack):
         key = self.folder / "id"
         if not key.exists():
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
-        profile = self.service.model.profile
+        profile = self.network.model.profile
         provision(disk, camera_files(self.config(**changes), profile, key.with_suffix(".pub")))
 
     def forget_sightings(self):
@@ -70,7 +78,7 @@ class Host(ExitStack):
         def answer():
             if not (self.camera.up and self.camera.profile_current):
                 return None
-            trigger = self.service.trigger("bench")
+            trigger = self.network.trigger("bench")
             while (sighting := self.next_sighting()).trigger != trigger:
                 pass
             return sighting if sighting.views else None

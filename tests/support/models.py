@@ -5,7 +5,7 @@ import sys
 
 import cv2
 
-from ommatid_host import synthetic
+from tests.support import synthetic
 
 
 def run(*arguments, module="ommatid_host", stdin=""):

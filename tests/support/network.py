@@ -1,4 +1,4 @@
-"""A hub and its cameras joined in memory, in virtual time, by a network that tests can spoil.
+"""A host and its cameras joined in memory, in virtual time, by a network that tests can spoil.
 
 Payloads are plain names and the recogniser just reads them, so a view in the wrong place shows.
 """
@@ -10,11 +10,8 @@ import random
 from functools import partial
 from types import SimpleNamespace
 
-import numpy as np
-
-from ommatid_host.network.hub import Hub
-from ommatid_host.network.site import Camera, Settings
-from ommatid_host.recovery import Recovered
+from ommatid_host.service.protocol.host import HostProtocol
+from ommatid_host.service.site import Camera, Settings
 from ommatid_node.errors import PayloadError
 from ommatid_node.protocol.camera import CameraProtocol
 
@@ -40,7 +37,7 @@ class NameReader:
             best=name,
             confidence=1.0,
             ranking=[],
-            views=[Recovered(np.zeros(0, np.int32), not each.endswith(b"?")) for each in last],
+            views=[view._replace(exact=not view.payloads[-1].endswith(b"?")) for view in views],
             unsure=all(each.endswith(b"~") for each in last),
         )
 
@@ -48,7 +45,7 @@ class NameReader:
         return [self.recognize(views) for views in sightings]
 
 
-class Network:
+class VirtualSite:
     """`fate(address, upward, packet)` gives the delays of a packet's copies: none to lose it."""
 
     def __init__(self, cameras=3, seed=0, snapshots=False, **settings):
@@ -74,8 +71,10 @@ class Network:
         def send(link, address, packet):
             self._carry(address, False, packet)
 
-        self.hub = Hub(NameReader(profile), self.settings, send, self.now, self.rng.randbytes)
-        self.hub.set_cameras(self.site)
+        self.host = HostProtocol(
+            NameReader(profile), self.settings, send, self.now, self.rng.randbytes
+        )
+        self.host.set_cameras(self.site)
 
     def start_camera(self, address, profile=PROFILE):
         self._clocks[address] = self.rng.uniform(-1e5, 1e5)
@@ -118,9 +117,9 @@ class Network:
         return [[view.payloads[0] for view in sighting.views] for sighting in self.sightings]
 
     def deliver(self, address, upward, packet):
-        if upward and self.hub:
-            self.hub.receive(0, address, packet, -50, self.now)
-            self.sightings += self.hub.advance(self.now)
+        if upward and self.host:
+            self.host.receive(0, address, packet, -50, self.now)
+            self.sightings += self.host.advance(self.now)
         elif not upward and (camera := self.cameras.get(address)):
             camera.receive(packet, self.clock(address))
             while camera.triggers:
@@ -132,8 +131,8 @@ class Network:
             self.at(delay, self.deliver, address, upward, packet)
 
     def _tick(self):
-        if self.hub:
-            self.sightings += self.hub.advance(self.now)
+        if self.host:
+            self.sightings += self.host.advance(self.now)
         for address, camera in self.cameras.items():
             camera.tick(self.clock(address))
         self.at(0.1, self._tick)

@@ -23,6 +23,10 @@ def wait_for(condition, timeout=60):
     return result
 
 
+def wait_until_up(link):
+    wait_for(lambda: link.up)
+
+
 @contextmanager
 def pty_at(path):
     """Make `path` a serial port, and yield the descriptor of its far end."""

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ommatid_host import synthetic
+from tests.support import synthetic
 
 
 @cache
@@ -30,8 +30,8 @@ def clutter():
     return cv2.GaussianBlur(frame, (0, 0), 1.5)
 
 
-def standing(ground, index, centre=(320, 260), height=200):
-    return synthetic.place(ground, sprite(index), centre, height)
+def standing(background, index, centre=(320, 260), height=200):
+    return synthetic.place(background, sprite(index), centre, height)
 
 
 def assert_shows(cutout, index, height=200):

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ommatid_node.words import recipe_named
+
 
 class Settings(NamedTuple):
     word_count: int = 4096
@@ -11,6 +13,9 @@ class Settings(NamedTuple):
     recipe: str = "default"
     seed: int = 1
     tag: int = 0xBEEF
+
+    def projection(self, slot):
+        return recipe_named(self.recipe).projection(self, slot)
 
 
 def random_words(rng, count, word_count=4096):

@@ -9,13 +9,12 @@ import cv2
 import pytest
 from hypothesis import strategies
 
-from benchmarks.arm import COMPARED, payloads
-from ommatid_host import synthetic
-from ommatid_host.photos import find_photos
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
+from ommatid_host.training.photos import find_photos
 from ommatid_native import _kernels
 from ommatid_node.errors import OmmatidError
-from tests.support.guests import Host
+from tests.support import synthetic
+from tests.support.guests import COMPARED, Bench, payloads
 from toolchain import counter, emulated
 from toolchain.deb import build_deb
 from toolchain.machine import PROJECT, run
@@ -64,7 +63,7 @@ def test_a_view_stays_within_its_instructions(target, folder):
 def test_an_emulated_node_talks_over_a_pty_to_the_native_host(target, folder, tmp_path):
     port, photo = tmp_path / "radio", folder / "5.png"
     camera = {"link": f"xbee:{port}", "source": str(photo), "loop": True, "capture": "trigger"}
-    with Host(tmp_path, folder / "model", ptys=[port], **camera) as host:
+    with Bench(tmp_path, folder / "model", ptys=[port], **camera) as host:
         command = [emulated.python(target), "-P", "-m", "ommatid_node", "run"]
         command += [host.site.config_path("cam"), "--profile", folder / "model"]
         with subprocess.Popen(command) as node:

@@ -15,13 +15,13 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.support.report import publish, table
 from ommatid_board.images import BootPartition, partitions, unpacked
 from ommatid_board.machines import Machine
 from ommatid_board.virtual import add_source
-from ommatid_host import synthetic
-from ommatid_host.training import train
-from tests.support.guests import Host, powered, wait_for
+from ommatid_host.training.learning import train
+from tests.support import synthetic
+from tests.support.guests import Bench, powered, wait_for
+from tests.support.pages import publish, table
 from toolchain import image
 from toolchain.deb import build_deb
 from toolchain.debian import DEBIAN_12, DEBIAN_13
@@ -107,7 +107,7 @@ def test_a_flashed_card_boots_a_pi_3_whose_host_names_what_it_sees(folder, card,
     seen = add_source(card, folder / "photo.png")
     image.compress(card)
     packed, own, flashed = (card.with_name(n) for n in ("card.img.xz", "own.img", "flashed.img"))
-    with Host(card.parent, folder / "model", source=seen, loop=True, capture="trigger") as host:
+    with Bench(card.parent, folder / "model", source=seen, loop=True, capture="trigger") as host:
         site = ("--site", host.site.folder)
         run(*OMMATID, "provision", folder / "model", "cam", packed, "--out", own, *site)
         run(*OMMATID, "flash", own, flashed)
@@ -119,7 +119,7 @@ def test_a_flashed_card_boots_a_pi_3_whose_host_names_what_it_sees(folder, card,
 
 
 def test_a_virtual_camera_captures_from_v4l2(folder, card, record):
-    with Host(card.parent, folder / "model", capture="trigger", snapshots=True) as host:
+    with Bench(card.parent, folder / "model", capture="trigger", snapshots=True) as host:
         command = [*OMMATID, "virtual-camera", folder / "model", "cam", card]
         with subprocess.Popen([*command, "--site", host.site.folder, "--radio", host.url]) as guest:
             try:
@@ -158,7 +158,7 @@ def play_video(host, guest, video):
 
 def test_the_node_stays_within_64_mb(folder, card, record):
     video = add_source(card, folder / "video.mp4")
-    with Host(card.parent, folder / "model", loop=True) as host:
+    with Bench(card.parent, folder / "model", loop=True) as host:
         host.provision(card)
         with powered(host, card, Machine.VIRT, network=True) as guest:
             for _ in range(10):
@@ -213,7 +213,7 @@ def test_power_cuts_and_a_ruined_data_partition(folder, card, record):
             assert host.look().best == NAMES[2]
             yield profile
 
-    with Host(card.parent, folder / "model", source=seen, loop=True, capture="trigger") as host:
+    with Bench(card.parent, folder / "model", source=seen, loop=True, capture="trigger") as host:
         host.provision(card)
         before, provisioned = read_only_part(card), host.service.model
         # How much of a new profile has arrived when the power goes; None for no update.
@@ -258,7 +258,7 @@ def test_the_package_installs_runs_and_goes(folder, card, record, release):
         image.assemble(root, card)
     package = build_deb(target, card.parent)
     BootPartition(card).add(package)
-    with Host(card.parent, folder / "model") as host:
+    with Bench(card.parent, folder / "model") as host:
         host.provision(card)
         with powered(host, card, Machine.VIRT, network=True) as guest:
             guest.wait_for_login()

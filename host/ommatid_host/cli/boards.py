@@ -1,8 +1,6 @@
 """From an SD image to a camera: `provision`, `flash` and `virtual-camera`."""
 
-import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +10,7 @@ from ommatid_board.machines import Machine
 from ommatid_host.cli.arguments import SITE, ModelFolder, SiteFolder
 from ommatid_host.cli.channel import DEFAULT_PORT
 from ommatid_node.errors import OmmatidError
+from ommatid_node.signals import Stop
 
 app = typer.Typer()
 
@@ -20,7 +19,7 @@ Image = Annotated[Path, typer.Argument(metavar="IMAGE", help="An .img or .img.xz
 
 
 def _config_path(site: Path, camera: str) -> Path:
-    from ommatid_host.network.site import Site
+    from ommatid_host.service.site import Site
 
     opened = Site.open(site)
     return opened.config_path(opened.camera(camera).name)
@@ -48,7 +47,7 @@ def provision(
     """Put a camera's config, key and profile on the boot partition of an image or a card."""
     from ommatid_board import images
     from ommatid_board import provision as board
-    from ommatid_node.config import load_config
+    from ommatid_node.camera.config import load_config
     from ommatid_node.profile import load_profile
 
     path = _config_path(site, camera)
@@ -101,11 +100,10 @@ def virtual_camera(
 ) -> None:
     """Boot a copy of the image under QEMU, as one of the site's cameras."""
     from ommatid_board.virtual import run_virtual_camera
-    from ommatid_node.config import load_config
+    from ommatid_node.camera.config import load_config
     from ommatid_node.profile import load_profile
 
     config, profile = load_config(_config_path(site, camera)), load_profile(model)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("The camera takes about a minute to boot. Ctrl+C cuts its power.", file=sys.stderr)
-    with suppress(KeyboardInterrupt):
+    with Stop().at_once():
         run_virtual_camera(image, config, profile, source, radio, machine)

@@ -1,23 +1,20 @@
 """`ommatid camera`: a site's cameras."""
 
 import json
+import os
 import sys
-from enum import StrEnum
+import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from ommatid_host.cli.arguments import SITE, SiteFolder
 
-app = typer.Typer(help="Add, list and remove cameras, and reach them.", no_args_is_help=True)
+app = typer.Typer(name="camera", help="Add, list, remove and reach cameras.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The camera's name.")]
-
-
-class Capture(StrEnum):
-    motion = "motion"
-    trigger = "trigger"
+Capture = Literal["motion", "trigger"]
 
 
 @app.command()
@@ -32,7 +29,7 @@ def add(
         str | None,
         typer.Option(help="Its camera, stream, video or image folder.", show_default="auto"),
     ] = None,
-    capture: Annotated[Capture, typer.Option(help="What makes it send a view.")] = Capture.motion,
+    capture: Annotated[Capture, typer.Option(help="What makes it send a view.")] = "motion",
     snapshots: Annotated[
         bool, typer.Option("--snapshots", help="Let the host fetch small pictures.")
     ] = False,
@@ -44,9 +41,7 @@ def add(
     ] = None,
 ) -> None:
     """Give a new camera its slot, address and key, and print the path of its config."""
-    import os
-
-    from ommatid_host.network.site import Site
+    from ommatid_host.service.site import Site
     from ommatid_node.profile import load_profile
 
     profile = load_profile(model) if model else None
@@ -57,7 +52,7 @@ def add(
     opened = Site.create(site)
     if profile:
         options["profile"] = opened.provide_profile(profile.to_bytes()).name
-    camera = opened.add_camera(name, station, capture=capture.value, snapshots=snapshots, **options)
+    camera = opened.add_camera(name, station, capture=capture, snapshots=snapshots, **options)
     print(
         f"Added {camera.name} to station {camera.station} in slot {camera.slot}. "
         "Its config holds its key; give that to `ommatid-node run` on the camera.",
@@ -72,7 +67,7 @@ def list_cameras(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a camera.")] = False,
 ) -> None:
     """List the cameras. The console shows which are up."""
-    from ommatid_host.network.site import Site
+    from ommatid_host.service.site import Site
 
     columns = ("name", "station", "slot", "address", "channel")
     cameras = sorted(Site.open(site).cameras().values(), key=lambda c: (c.station, c.slot))
@@ -90,7 +85,7 @@ def list_cameras(
 @app.command()
 def remove(name: Name, site: SiteFolder = SITE) -> None:
     """Remove a camera and its key. A running host stops hearing it within a second."""
-    from ommatid_host.network.site import Site
+    from ommatid_host.service.site import Site
 
     Site.open(site).remove_camera(name)
 
@@ -104,9 +99,7 @@ def snapshot(
     site: SiteFolder = SITE,
 ) -> None:
     """Fetch a small picture with the crop box, through the running host, to aim a camera."""
-    import time
-
-    from ommatid_host.network.site import Site
+    from ommatid_host.service.site import Site
 
     jpeg = _call(site, "/api/cameras/snapshot", name=name)
     stem = Site.open(site).config_path(name).stem

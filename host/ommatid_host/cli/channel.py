@@ -1,12 +1,13 @@
 """`ommatid channel`: the emulated radio channel, for cameras and hosts that have no radios."""
 
-import signal
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ommatid_node.signals import Stop
 
 app = typer.Typer()
 
@@ -41,11 +42,11 @@ def channel(
     air = Channel(Conditions(loss, burst, hidden), seed)
     if port is None and not pty:
         port = DEFAULT_PORT
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop = Stop()
     with ExitStack() as files, Emulator(air, pty or (), port) as emulator:
         if pcap:  # only now, so that a failed start leaves an earlier capture whole
             air.medium.pcap = PcapWriter(files.enter_context(pcap.open("wb", buffering=0)))
-        with suppress(KeyboardInterrupt):
+        with suppress(SystemExit), stop.at_once():
             urls = [f"xbee:{path.absolute()}" for path in pty or ()]
             print(*urls, *([] if port is None else [emulator.url]), sep="\n", flush=True)
             emulator.wait()

@@ -31,7 +31,7 @@ def demo(
     ] = False,
 ) -> None:
     """Run three camera processes, an emulated radio channel, the host and its console."""
-    from ommatid_host.demo import run_demo
+    from ommatid_host.demo.live import run_demo
 
     score = run_demo(images, port, sightings, as_json)
     print(

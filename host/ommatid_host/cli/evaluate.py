@@ -3,9 +3,8 @@
 import json
 import sys
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,16 +13,11 @@ from ommatid_host.cli.objects import Budget, RecipeName
 from ommatid_node.errors import OmmatidError
 
 if TYPE_CHECKING:
-    from ommatid_host.evaluation import Evaluation
+    from ommatid_host.evaluation.scores import Evaluation
 
 app = typer.Typer()
 dataset = typer.Typer(help="Public image sets.", no_args_is_help=True)
 app.add_typer(dataset, name="dataset")
-
-
-class DatasetName(StrEnum):
-    COIL = "coil-100"
-    CARTONS = "cartons"
 
 
 @app.command()
@@ -41,24 +35,25 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Train on half of your photos, test on the others, and plot what goes wrong."""
-    from ommatid_host import evaluation, training
+    from ommatid_host.evaluation import scores
     from ommatid_host.evaluation.plots import draw_all
-    from ommatid_host.model import Model
-    from ommatid_host.photos import find_photos
+    from ommatid_host.recognition.model import Model
+    from ommatid_host.training.learning import train
+    from ommatid_host.training.photos import find_photos
 
     if model and (test or budget or recipe):
         raise OmmatidError("--model is trained already, so leave out --test, --bytes and --recipe")
     if any(out.resolve().is_relative_to(folder.resolve()) for folder in (photos, test or photos)):
         raise OmmatidError(f"plots in {out} would be taken for photos; give another --out")
     found = find_photos(photos)
-    held: evaluation.Photos
+    held: scores.Photos
     if model:
         tried, held = Model.load(model), found
     else:
-        seen, held = (found, find_photos(test)) if test else evaluation.hold_out(found)
-        tried = training.train(seen, str(recipe or "default"), budget)
+        seen, held = (found, find_photos(test)) if test else scores.hold_out(found)
+        tried = train(seen, str(recipe or "default"), budget)
     out.mkdir(parents=True, exist_ok=True)
-    result = evaluation.evaluate(tried, held)
+    result = scores.evaluate(tried, held)
     if as_json:
         print(json.dumps(asdict(result), default=str))
     else:
@@ -99,7 +94,7 @@ def _print_tables(result: "Evaluation", photo_count: int) -> None:
 
 @dataset.command()
 def fetch(
-    name: DatasetName,
+    name: Literal["coil-100", "cartons"],
     to: Annotated[
         Path, typer.Option(metavar="DIR", envvar="OMMATID_DATA", help="Where image sets are kept.")
     ] = Path("data"),
@@ -109,7 +104,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download an image set, check it, unpack it and print its folder."""
-    from ommatid_host import datasets
+    from ommatid_host.evaluation import datasets
 
     chosen = datasets.DATASETS[name]
     print(chosen.credit, file=sys.stderr)

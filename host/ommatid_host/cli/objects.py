@@ -11,16 +11,16 @@ import typer
 
 from ommatid_host.cli.arguments import ModelFolder, PhotoFolder
 from ommatid_node.errors import NewerFormatError, OmmatidError
-from ommatid_node.extractors import EXTRACTORS
+from ommatid_node.words import RECIPES
 
 if TYPE_CHECKING:
-    from ommatid_host.model import Model
+    from ommatid_host.recognition.model import Model
 
 app = typer.Typer()
 objects = typer.Typer(help="List, rename and remove a model's objects.", no_args_is_help=True)
 app.add_typer(objects, name="objects")
 
-RecipeName = StrEnum("RecipeName", list(EXTRACTORS))  # type: ignore[misc]
+RecipeName = StrEnum("RecipeName", list(RECIPES))  # type: ignore[misc]
 Budget = Annotated[
     int | None, typer.Option("--bytes", help="Payload bytes a view.", show_default="64")
 ]
@@ -37,39 +37,39 @@ def train(
     ] = False,
 ) -> None:
     """Learn a profile and its objects from photos."""
-    from ommatid_host import training
-    from ommatid_host.photos import find_photos
+    from ommatid_host.training import learning
+    from ommatid_host.training.photos import find_photos
 
     found = find_photos(photos)
     _check_destination(out, replace)  # before the wait
-    _save_new(training.train(found, str(recipe), budget), out, replace)
+    _save_new(learning.train(found, str(recipe), budget), out, replace)
 
 
 @app.command()
 def init(model: ModelFolder, budget: Budget = None) -> None:
     """Make an empty model with a general profile, to teach through the cameras."""
-    from ommatid_host.training import general_model
+    from ommatid_host.training.learning import train
     from ommatid_node.profile import FILE_NAME
 
     if (model / FILE_NAME).exists():
         raise OmmatidError(f"{model} already holds a model")
     _check_destination(model)
-    _save_new(general_model(budget), model)
+    _save_new(train({}, budget=budget), model)
 
 
 @app.command()
 def enroll(model: ModelFolder, photos: PhotoFolder) -> None:
     """Add objects or views. The profile stays as it is, so no camera changes."""
-    from ommatid_host import training
-    from ommatid_host.photos import find_photos
+    from ommatid_host.training import learning
+    from ommatid_host.training.photos import find_photos
 
-    _change(model, lambda old: training.enroll(old, find_photos(photos)))
+    _change(model, lambda old: learning.enroll(old, find_photos(photos)))
 
 
 @objects.command("list")
 def list_objects(model: ModelFolder) -> None:
     """Print each object's name, one a line."""
-    from ommatid_host.model import Model
+    from ommatid_host.recognition.model import Model
 
     for name in Model.load(model).objects:
         print(name)
@@ -88,7 +88,7 @@ def remove(model: ModelFolder, names: list[str]) -> None:
 
 
 def _check_destination(folder: Path, replace: bool = False) -> None:
-    from ommatid_host.model import Model
+    from ommatid_host.recognition.model import Model
 
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -109,21 +109,22 @@ def _check_destination(folder: Path, replace: bool = False) -> None:
 
 
 def _save_new(model: "Model", folder: Path, replace: bool = False) -> None:
+    from ommatid_node.storage import locked
+
     folder.mkdir(parents=True, exist_ok=True)
-    with model.lock(folder):
+    with locked(folder):
         _check_destination(folder, replace)  # again, as someone may have taught it meanwhile
-        _save(model, folder)
+        model.save(folder)
+    _report(model, folder)
 
 
 def _change(folder: Path, edit: Callable[["Model"], "Model"]) -> None:
-    from ommatid_host.model import Model
+    from ommatid_host.recognition.model import Model
 
-    with Model.lock(folder):
-        _save(edit(Model.load(folder)), folder)
+    _report(Model.edit(folder, edit), folder)
 
 
-def _save(model: "Model", folder: Path) -> None:
-    model.save(folder)
+def _report(model: "Model", folder: Path) -> None:
     count = len(model.objects)
     summary = f"{count} object{'s' * (count != 1)}, {model.profile.budget} bytes a view"
     print(f"Wrote {folder}: {summary}", file=sys.stderr)

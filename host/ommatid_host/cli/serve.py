@@ -62,16 +62,17 @@ def serve(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a sighting.")] = False,
 ) -> None:
     """Listen to the cameras, name what they see, and run the console."""
-    from ommatid_host.signals import stop_on_signals
+    from ommatid_node.signals import Stop
 
-    stop = stop_on_signals()
+    stop = Stop()
 
-    from ommatid_host import terminal
-    from ommatid_host.history import Retention
-    from ommatid_host.model import Model
-    from ommatid_host.mqtt.broker import BrokerSettings
-    from ommatid_host.network.site import Site
-    from ommatid_host.serve import Host
+    from ommatid_host.console import terminal
+    from ommatid_host.console.server import Console
+    from ommatid_host.recognition.model import Model
+    from ommatid_host.service.history import Retention
+    from ommatid_host.service.host import Host
+    from ommatid_host.service.mqtt.broker import BrokerSettings
+    from ommatid_host.service.site import Site
     from ommatid_node.links import open_link
 
     if home_assistant and not mqtt:
@@ -94,14 +95,12 @@ def serve(
             model,
             [stack.enter_context(open_link(url, settings)) for url, settings in radios],
             stations=stations or None,
-            address=listen,
-            port=port,
-            certificate=certificate,
             retention=Retention(keep, keep_days),
             mqtt=broker,
             home_assistant=home_assistant,
         )
-        terminal.show(stack.enter_context(host), stop, as_json)
+        console = Console(stack.enter_context(host), port, listen, certificate)
+        terminal.show(host, stack.enter_context(console).url, stop, as_json)
 
 
 @app.command()
@@ -115,12 +114,12 @@ def gateway(
     ] = None,
 ) -> None:
     """Bridge a radio to a broker. It holds no keys, and cannot read what it carries."""
-    from ommatid_host.mqtt.broker import BrokerSettings
-    from ommatid_host.mqtt.link import run_gateway
-    from ommatid_host.signals import stop_on_signals
+    from ommatid_host.service.mqtt.broker import BrokerSettings
+    from ommatid_host.service.mqtt.link import run_gateway
     from ommatid_node.links import HOST, RadioSettings, open_link
+    from ommatid_node.signals import Stop
 
-    stop = stop_on_signals()
+    stop = Stop()
     broker = BrokerSettings.parse(mqtt)
     try:
         settings = RadioSettings(int(pan, 0), channel, HOST)
@@ -140,10 +139,10 @@ def replay(
     changed: Annotated[bool, typer.Option("--changed", help="Print only what changes.")] = False,
 ) -> None:
     """Judge stored sightings again with MODEL, a JSON line each. The history stays as it is."""
-    from ommatid_host.history import FILE_NAME, Filter, History
-    from ommatid_host.history.replay import replay as judged
-    from ommatid_host.model import Model
-    from ommatid_host.recognizer import Recognizer
+    from ommatid_host.recognition.model import Model
+    from ommatid_host.recognition.recognizer import Recognizer
+    from ommatid_host.service.history import FILE_NAME, Filter, History
+    from ommatid_host.service.history.replay import replay as judged
 
     if not (site / FILE_NAME).exists():
         raise OmmatidError(f"{site} holds no history; `ommatid serve` writes one")

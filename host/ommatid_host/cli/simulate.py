@@ -4,9 +4,8 @@ import json
 import math
 import sys
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,20 +13,15 @@ from ommatid_node.errors import OmmatidError
 
 app = typer.Typer()
 
-MAX_CAMERAS, MAX_RATE, MAX_SECONDS = 1000, 10, 86400
-MAX_VIEWS = 1_000_000
+MAX_SIMULATED_CAMERAS, MAX_RATE, MAX_SECONDS = 1000, 10, 86400
+MAX_SIMULATED_VIEWS = 1_000_000
 MAX_CAMERA_SECONDS = 3_000_000
-
-
-class Opening(StrEnum):
-    full = "full"
-    small = "small"
 
 
 @app.command()
 def simulate(
     cameras: Annotated[
-        int, typer.Option(min=1, max=MAX_CAMERAS, help="In stations of three.")
+        int, typer.Option(min=1, max=MAX_SIMULATED_CAMERAS, help="In stations of three.")
     ] = 30,
     rate: Annotated[float, typer.Option(help="Objects a second at each station.")] = 2.0,
     loss: Annotated[float, typer.Option(help="Share of frames lost, 0 to 1.")] = 0.0,
@@ -37,7 +31,7 @@ def simulate(
     hidden: Annotated[
         float, typer.Option(help="Share of camera pairs that cannot hear each other.")
     ] = 0.0,
-    opening: Annotated[Opening, typer.Option(help="As in site.toml.")] = Opening.full,
+    opening: Annotated[Literal["full", "small"], typer.Option(help="As in site.toml.")] = "full",
     images: Annotated[
         Path | None, typer.Option(help="Photos to use in place of the synthetic objects.")
     ] = None,
@@ -48,21 +42,21 @@ def simulate(
     for name, value, most in (("rate", rate, MAX_RATE), ("seconds", seconds, MAX_SECONDS)):
         if math.isnan(value) or not 0 < value <= most:
             raise OmmatidError(f"--{name} must be above 0 and at most {most}, not {value}")
-    if cameras * rate * seconds > MAX_VIEWS or cameras * seconds > MAX_CAMERA_SECONDS:
+    if cameras * rate * seconds > MAX_SIMULATED_VIEWS or cameras * seconds > MAX_CAMERA_SECONDS:
         raise OmmatidError(
-            f"a run holds at most {MAX_VIEWS:,} views and {MAX_CAMERA_SECONDS:,} camera-seconds; "
-            "lower --seconds"
+            f"a run holds at most {MAX_SIMULATED_VIEWS:,} views and "
+            f"{MAX_CAMERA_SECONDS:,} camera-seconds; lower --seconds"
         )
 
+    from ommatid_host.demo.objects import prepare_objects
+    from ommatid_host.demo.simulation import Encodings, Simulation
     from ommatid_host.emulator import Conditions
-    from ommatid_host.exhibits import prepare_exhibits
-    from ommatid_host.simulate import Lenses, Simulation
 
     conditions = Conditions(loss, burst, hidden)
-    exhibits = prepare_exhibits(images)
-    print(f"Emulated channel; {exhibits.description}.", file=sys.stderr)
+    objects = prepare_objects(images)
+    print(f"Emulated channel; {objects.description}.", file=sys.stderr)
     with pcap.open("wb") if pcap else nullcontext() as capture:
-        run = Simulation(Lenses(exhibits), cameras, rate, conditions, seed, opening.value, capture)
+        run = Simulation(Encodings(objects), cameras, rate, conditions, seed, opening, capture)
         totals = run.run(seconds)
     print(json.dumps(totals) if as_json else _REPORT.format(**totals))
 

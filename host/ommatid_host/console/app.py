@@ -1,9 +1,8 @@
 """The application: the page, the API's routes and the form of its errors."""
 
 import time
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,27 +13,26 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 from ommatid_host.console import cameras, metrics, objects, sightings
 from ommatid_host.console.fields import Running, Text
 from ommatid_host.console.guard import cookie_name, matches
-from ommatid_host.history.record import timestamp
+from ommatid_host.service.host import Host
+from ommatid_host.service.records import timestamp
+from ommatid_node import __version__
 from ommatid_node.errors import OmmatidError
-
-if TYPE_CHECKING:
-    from ommatid_host.serve import Host
 
 STATIC = Path(__file__).parent / "static"
 MAX_BODY = 64 * 1024
 
 
-def create_app(host: "Host") -> FastAPI:
+def create_app(host: Host, token: str | None) -> FastAPI:
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(
         title="Ommatid",
-        version=version("ommatid"),
+        version=__version__,
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
         max_body_size=MAX_BODY,
     )
-    app.state.host = host
+    app.state.host, app.state.token, app.state.stopping = host, token, False
     app.add_api_route("/", lambda: FileResponse(STATIC / "index.html"), include_in_schema=False)
     app.add_api_route("/api/status", status)
     app.add_api_route("/api/login", login, methods=["POST"], status_code=204)
@@ -48,7 +46,7 @@ def create_app(host: "Host") -> FastAPI:
 
 def status(host: Running) -> Response:
     """Totals since the start, and whatever needs an operator's attention."""
-    model = host.service.model
+    model = host.network.model
     return JSONResponse(
         {
             "time": timestamp(time.time()),
@@ -64,10 +62,10 @@ def status(host: Running) -> Response:
     )
 
 
-def login(host: Running, request: Request, token: Text) -> Response:
+def login(request: Request, token: Text) -> Response:
     """Trade the token for a cookie that scripts cannot read."""
     response = Response(status_code=204)
-    if expected := host.server.token:
+    if expected := request.app.state.token:
         if not matches(token, expected):
             raise HTTPException(401, "that is not this console's token")
         https = request.url.scheme == "https"

@@ -3,21 +3,17 @@
 Names travel in bodies and queries, never in a path, where ".." or "/" would mean something.
 """
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from fastapi import Body, Depends, Request
 
+from ommatid_host.service.host import Host
 
-async def _host(request: Request) -> Any:
+
+async def _host(request: Request) -> Host:
     return request.app.state.host
 
 
-if TYPE_CHECKING:
-    from ommatid_host.serve import Host as Running
-else:
-    Running = Annotated[Any, Depends(_host)]
-
+Running = Annotated[Host, Depends(_host)]
 Text = Annotated[str, Body(embed=True, min_length=1, max_length=256)]
 MAX_ID = 2**63 - 1
-
-__all__ = ["MAX_ID", "Running", "Text"]

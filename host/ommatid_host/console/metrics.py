@@ -11,7 +11,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.process_collector import ProcessCollector
 
 from ommatid_host.console.fields import Running
-from ommatid_host.history.feed import LATENCY_BOUNDS
+from ommatid_host.service.history.feed import LATENCY_BOUNDS
 
 router = APIRouter()
 
@@ -38,15 +38,15 @@ class _Collector:
         self._host = host
 
     def collect(self) -> Iterator[Metric]:
-        service, feed = self._host.service, self._host.feed
+        network, feed = self._host.network, self._host.feed
         for name, meaning in _TOTALS.items():
             yield Counter(f"ommatid_{name}", meaning, feed.totals[name])
         yield Counter("ommatid_unstored", "Sightings that the disk refused", feed.unstored)
         yield Counter("ommatid_dropped", "Sightings shed behind a stalled disk", feed.dropped)
-        yield Counter("ommatid_shed_packets", "Packets shed under overload", service.dropped)
-        yield Gauge("ommatid_objects", "Objects enrolled", len(service.model.objects))
+        yield Counter("ommatid_shed_packets", "Packets shed under overload", network.dropped)
+        yield Gauge("ommatid_objects", "Objects enrolled", len(network.model.objects))
         yield Gauge("ommatid_problems", "Problems on the console", len(self._host.problems()))
-        yield Gauge("ommatid_links_up", "Links up", sum(link.up for link in service.links))
+        yield Gauge("ommatid_links_up", "Links up", sum(link.up for link in network.links))
         yield HistogramMetricFamily(
             "ommatid_latency_seconds",
             "From a sighting's trigger or first capture to its answer",
@@ -56,7 +56,7 @@ class _Collector:
         if broker := self._host.broker:
             yield Gauge("ommatid_mqtt_connected", "Whether the broker is there", broker.connected)
             yield Counter("ommatid_mqtt_dropped", "Messages past the queue's limit", broker.dropped)
-        statuses = service.statuses()
+        statuses = network.statuses()
         for kind, name, field, meaning in _CAMERA_METRICS:
             family = kind(f"ommatid_camera_{name}", meaning, labels=["camera", "station"])
             for status in statuses:

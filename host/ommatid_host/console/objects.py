@@ -1,10 +1,7 @@
 """Routes that list and change the model's objects."""
 
-import shutil
-import tempfile
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Form, HTTPException, Response, UploadFile
@@ -12,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from ommatid_host.console.fields import MAX_ID, Running, Text
 from ommatid_host.console.sightings import stored
-from ommatid_host.model import Model, object_name
+from ommatid_host.recognition.model import Model, object_name
 from ommatid_node.errors import OmmatidError
 
 router = APIRouter(prefix="/api/objects")
@@ -29,7 +26,7 @@ def version(model: Model) -> str:
 @router.get("")
 def objects(host: Running) -> Response:
     """Every object. `photo` changes with the photo, and is null for an object that was taught."""
-    model = host.service.model
+    model = host.network.model
     photos = {name: f"{zlib.crc32(jpeg):08x}" for name, jpeg in model.photos.items()}
     return JSONResponse([{"name": name, "photo": photos.get(name)} for name in model.objects])
 
@@ -37,10 +34,10 @@ def objects(host: Running) -> Response:
 @router.get("/photo")
 async def photo(host: Running, name: str, v: str | None = None) -> Response:
     """An object's enrolled photo. With the list's `photo` value as `v`, browsers may keep it."""
-    if name not in host.service.model.photos:
+    if name not in host.network.model.photos:
         raise HTTPException(404, f"there is no photo of {name!r}")
     headers = {"cache-control": "private, max-age=86400"} if v else None
-    return Response(host.service.model.photos[name], 200, headers, "image/jpeg")
+    return Response(host.network.model.photos[name], 200, headers, "image/jpeg")
 
 
 @router.post("", status_code=201, max_body_size=MAX_UPLOAD, form_limits={"max_files": MAX_PHOTOS})
@@ -48,22 +45,12 @@ def enrol(
     host: Running, name: Annotated[str, Form(max_length=256)], photos: list[UploadFile]
 ) -> dict[str, str]:
     """Add an object, or more views of one, from photos in a multipart form."""
-    from ommatid_host.training import enroll  # slow to import, and seldom needed
+    from ommatid_host.training.learning import enroll  # slow to import, and seldom needed
 
     name = object_name(name)
-    with tempfile.TemporaryDirectory(prefix="ommatid-") as folder:
-        # The browser's file names are for messages only, never for paths.
-        uploads = {Path(folder, f"{number:03}"): upload for number, upload in enumerate(photos)}
-        for path, upload in uploads.items():
-            with path.open("wb") as file:
-                shutil.copyfileobj(upload.file, file)
-        try:
-            _change(host, lambda model: enroll(model, {name: list(uploads)}))
-        except OmmatidError as error:
-            message = str(error)
-            for path, upload in uploads.items():
-                message = message.replace(str(path), upload.filename or path.name)
-            raise OmmatidError(message) from error
+    for upload in photos:
+        upload.file.filename = upload.filename  # type: ignore[attr-defined]  # for errors
+    _change(host, lambda model: enroll(model, {name: [upload.file for upload in photos]}))
     return {"name": name}
 
 
@@ -74,7 +61,7 @@ def teach(
     """Add a stored sighting's words to an object, new or known."""
     name = object_name(name)
     # Words that were not recovered exactly are partly wrong, and would stay so in the model.
-    seen = stored(host, sighting).sighting
+    seen = stored(host, sighting)
     views = [view for view in seen.views if view.exact and len(view.words)]
     if not views:
         raise OmmatidError("no view of this sighting was recovered exactly; teach from another")
@@ -102,6 +89,5 @@ def remove(host: Running, name: str) -> None:
 
 
 def _change(host: Running, edit: Callable[[Model], Model]) -> None:
-    with Model.lock(host.model_folder):
-        edit(Model.load(host.model_folder)).save(host.model_folder)
-    host.service.reload()
+    Model.edit(host.model_folder, edit)
+    host.network.reload()

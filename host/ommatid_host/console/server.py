@@ -6,12 +6,14 @@ import socket
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import uvicorn
-from starlette.types import ASGIApp
 
+from ommatid_host.console.app import create_app
 from ommatid_host.console.client import ADDRESS_FILE
 from ommatid_host.console.guard import TOKEN_FILE, TOKEN_VARIABLE, Guard, is_loopback, token_for
+from ommatid_host.service.host import Host
 from ommatid_node.errors import OmmatidError
 from ommatid_node.storage import write_atomically
 
@@ -20,17 +22,22 @@ log = logging.getLogger(__name__)
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-class Server:
-    def __init__(self, folder: Path, address: str, port: int, certificate: Path | None) -> None:
-        self.token = token_for(address, folder)
-        self.url = ""  # known once it has started
-        self._folder, self._address, self._port = folder, address, port
-        self._address_file = folder / ADDRESS_FILE
-        self._certificate = str(certificate.resolve()) if certificate else None
+class Console:
+    """Serves inside a `with` block. Port 0 takes any free one."""
 
-    def start(self, app: ASGIApp) -> None:
+    def __init__(
+        self, host: Host, port: int, address: str = "127.0.0.1", certificate: Path | None = None
+    ) -> None:
+        self._folder = host.network.site.folder
+        self.token = token_for(address, self._folder)
+        self.url = ""  # known once it has started
+        self._address, self._port, self._address_file = address, port, self._folder / ADDRESS_FILE
+        self._certificate = str(certificate.resolve()) if certificate else None
+        self._app = create_app(host, self.token)
+
+    def __enter__(self) -> Self:
         config = uvicorn.Config(
-            Guard(app, self.token),
+            Guard(self._app, self.token),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -67,8 +74,10 @@ class Server:
         }
         with suppress(OSError):  # a full disk must not keep the host from starting
             write_atomically(self._address_file, json.dumps(fields).encode(), mode=0o600)
+        return self
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
+        self._app.state.stopping = True
         with suppress(OSError, ValueError):
             if json.loads(self._address_file.read_bytes())["url"] == self.url:
                 self._address_file.unlink()

@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException, Path, Query, Response
+from fastapi import APIRouter, Header, HTTPException, Path, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from ommatid_host.console.fields import MAX_ID, Running
-from ommatid_host.history import Filter, Reader, Record
-from ommatid_host.history.export import as_csv
-from ommatid_host.history.record import timestamp
+from ommatid_host.service.history import Filter, Reader
+from ommatid_host.service.history.export import as_csv
+from ommatid_host.service.records import Sighting, timestamp
 
 router = APIRouter(prefix="/api")
 
@@ -68,15 +68,16 @@ def one(host: Running, id: Annotated[int, Path(le=MAX_ID, ge=1)]) -> Response:
     return JSONResponse(stored(host, id).as_dict(evidence=True))
 
 
-def stored(host: Running, id: int) -> Record:
-    if record := host.feed.history.get(id):
-        return record
+def stored(host: Running, id: int) -> Sighting:
+    if sighting := host.feed.history.get(id):
+        return sighting
     raise HTTPException(404, f"the history has no sighting {id}")
 
 
 @router.get("/events")
 async def events(
     host: Running,
+    request: Request,
     evidence: bool = False,
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_ID)] = None,
 ) -> Response:
@@ -84,35 +85,37 @@ async def events(
     reader = Reader(host.feed, last_event_id)
 
     async def stream() -> AsyncIterator[str]:
-        while not host.stopping:
-            records = await asyncio.to_thread(reader.take) if reader.behind else reader.take()
-            yield "".join(_event(record.as_dict(evidence), record.id) for record in records)
+        while True:
+            sightings = await asyncio.to_thread(reader.take) if reader.behind else reader.take()
+            yield "".join(_event(sighting.as_dict(evidence), sighting.id) for sighting in sightings)
             await asyncio.sleep(0 if reader.behind else _POLL)
 
-    return _event_stream(stream())
+    return _event_stream(stream(), request)
 
 
 @router.get("/live")
-async def live(host: Running) -> Response:
+async def live(host: Running, request: Request) -> Response:
     """Each station's newest sighting, as server-sent events; those in between are skipped."""
 
     async def stream() -> AsyncIterator[str]:
-        sent: dict[str, Record] = {}
-        while not host.stopping:
+        sent: dict[str, Sighting] = {}
+        while True:
             latest = host.feed.latest.copy()
-            fresh = [record for name, record in latest.items() if record is not sent.get(name)]
+            fresh = [
+                sighting for name, sighting in latest.items() if sighting is not sent.get(name)
+            ]
             sent = latest
-            yield "".join(_event(_with_pictures(record)) for record in fresh)
+            yield "".join(_event(_with_pictures(sighting)) for sighting in fresh)
             await asyncio.sleep(max(2 * _POLL, len(fresh) / _DRAWN_A_SECOND))
 
-    return _event_stream(stream())
+    return _event_stream(stream(), request)
 
 
-def _with_pictures(record: Record) -> dict[str, Any]:
-    fields = record.as_dict(evidence=True)
-    for view in fields["views"]:
-        if jpeg := (record.pictures or {}).get(view["camera"]):
-            view["picture"] = "data:image/jpeg;base64," + b64encode(jpeg).decode()
+def _with_pictures(sighting: Sighting) -> dict[str, Any]:
+    fields = sighting.as_dict(evidence=True)
+    for shown, view in zip(fields["views"], sighting.views, strict=True):
+        if view.picture:
+            shown["picture"] = "data:image/jpeg;base64," + b64encode(view.picture).decode()
     return fields
 
 
@@ -121,12 +124,14 @@ def _event(fields: dict[str, Any], id: int | None = None) -> str:
     return f"{mark}event: sighting\ndata: {json.dumps(fields, separators=(',', ':'))}\n\n"
 
 
-def _event_stream(pieces: AsyncIterator[str]) -> Response:
+def _event_stream(pieces: AsyncIterator[str], request: Request) -> Response:
     async def kept_alive() -> AsyncIterator[str]:
         clock = asyncio.get_running_loop().time
         yield "retry: 1000\n\n"
         last = clock()
         async for piece in pieces:
+            if request.app.state.stopping:
+                return
             if piece or clock() - last > _KEEP_ALIVE:
                 yield piece or ":\n\n"
                 last = clock()

@@ -37,7 +37,6 @@ class Statistics:
     airtime: float = 0.0  # their seconds, summed
     collided: int = 0  # receptions spoiled by another frame
     lost: int = 0  # receptions spoiled by `Conditions.loss`
-    retries: int = 0
     access_failures: int = 0  # packets given up because the channel stayed busy
 
 

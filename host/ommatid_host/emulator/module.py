@@ -41,7 +41,6 @@ class XBeeModule:
 
     def __init__(self, channel: Channel, write: Callable[[bytes], None]) -> None:
         self.saved = {name: value for name, (value, _) in _SETTINGS.items()}
-        self.flash_writes = 0
         self._channel = channel
         self._write = write
         self._reader = FrameReader(False, Counters())
@@ -138,7 +137,6 @@ class XBeeModule:
             self._pending[name] = value
         elif name == "WR":
             self.saved = dict(self._pending)
-            self.flash_writes += 1
         elif name not in ("", "AC", "CN"):
             return _UNKNOWN_COMMAND, None
         return _OK, None

@@ -1,17 +1,16 @@
 """A radio's MAC: unslotted CSMA-CA, acknowledgements and retries, at the standard's defaults."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from random import Random
+from typing import NamedTuple
 
+from ommatid_host.emulator.clock import Clock
 from ommatid_host.emulator.frames import MAX_PAYLOAD, ack_frame, data_frame
-from ommatid_host.emulator.medium import CCA, SYMBOL, Transmission
+from ommatid_host.emulator.medium import CCA, SYMBOL, Medium, Transmission
 from ommatid_node.links import BROADCAST, Counters, Packet, RadioSettings
 from ommatid_node.links.packets import SEND_PATIENCE, SEND_QUEUE
-
-if TYPE_CHECKING:
-    from ommatid_host.emulator.channel import Channel
 
 RSSI = -60  # dBm; there is no model of distance
 _BACKOFF_UNIT = 20 * SYMBOL
@@ -42,24 +41,25 @@ class Radio:
     """Made by `Channel.attach`. It queues and counts as a `Link` does."""
 
     def __init__(
-        self, channel: "Channel", settings: RadioSettings, on_packet: Callable[[Packet], None]
+        self,
+        clock: Clock,
+        medium: Medium,
+        random: Random,
+        addressed: Callable[[int, int], Iterable["Radio"]],
+        settings: RadioSettings,
+        on_packet: Callable[[Packet], None],
     ) -> None:
         self.settings = settings
         self.counters = Counters()
         self.min_exponent = 3  # macMinBE
-        self._channel = channel
-        self._medium = channel.medium
+        self._clock, self._medium, self._random, self._addressed = clock, medium, random, addressed
         self._on_packet = on_packet
         self._queue: deque[_Request] = deque()
         self._busy = False
-        self._sequence = channel.random.getrandbits(8)
+        self._sequence = self._random.getrandbits(8)
         self._request: _Request
         self._frame = b""
         self._retries = 0
-
-    @property
-    def backlog(self) -> int:
-        return len(self._queue)
 
     def send(
         self,
@@ -73,7 +73,7 @@ class Radio:
         if len(self._queue) == SEND_QUEUE:
             self._drop_oldest()
         wants_ack = ack and address != BROADCAST
-        self._queue.append(_Request(address, data, wants_ack, done, self._channel.now))
+        self._queue.append(_Request(address, data, wants_ack, done, self._clock.now))
         if not self._busy:
             self._take_next()
 
@@ -83,7 +83,7 @@ class Radio:
             done(Outcome.PURGED)
 
     def _take_next(self) -> None:
-        while self._queue and self._channel.now > self._queue[0].queued + SEND_PATIENCE:
+        while self._queue and self._clock.now > self._queue[0].queued + SEND_PATIENCE:
             self._drop_oldest()
         self._busy = bool(self._queue)
         if not self._busy:
@@ -99,15 +99,15 @@ class Radio:
         self._back_off(0)
 
     def _back_off(self, backoffs: int) -> None:
-        channel = self._channel
-        units = channel.random.getrandbits(min(self.min_exponent + backoffs, _MAX_EXPONENT))
-        channel.at(channel.now + units * _BACKOFF_UNIT + CCA, self._assess, backoffs)
+        clock = self._clock
+        units = self._random.getrandbits(min(self.min_exponent + backoffs, _MAX_EXPONENT))
+        clock.at(clock.now + units * _BACKOFF_UNIT + CCA, self._assess, backoffs)
 
     def _assess(self, backoffs: int) -> None:
-        now = self._channel.now
+        now = self._clock.now
         if not self._medium.is_busy(self.settings, now):
             transmission = self._medium.transmit(self.settings, self._frame, now)
-            self._channel.at(transmission.end, self._frame_ended, transmission)
+            self._clock.at(transmission.end, self._frame_ended, transmission)
         elif backoffs < _MAX_BACKOFFS:
             self._back_off(backoffs + 1)
         else:
@@ -115,10 +115,10 @@ class Radio:
             self._finish(Outcome.CHANNEL_BUSY)
 
     def _frame_ended(self, transmission: Transmission) -> None:
-        channel, request, now = self._channel, self._request, transmission.end
+        clock, request, now = self._clock, self._request, transmission.end
         receivers = [
             radio
-            for radio in channel.addressed(transmission.sender.pan, request.address)
+            for radio in self._addressed(transmission.sender.pan, request.address)
             if radio is not self and self._medium.reaches(transmission, radio.settings)
         ]
         if not request.wants_ack:
@@ -126,30 +126,29 @@ class Radio:
         elif receivers:
             ack = ack_frame(self._sequence)
             acks = [self._medium.transmit(radio.settings, ack, now) for radio in receivers]
-            channel.at(acks[0].end, self._ack_ended, acks[0], now + _ACK_WAIT)
+            clock.at(acks[0].end, self._ack_ended, acks[0], now + _ACK_WAIT)
         else:
-            channel.at(now + _ACK_WAIT, self._ack_missed)
+            clock.at(now + _ACK_WAIT, self._ack_missed)
         for radio in receivers:
             radio.counters.received += 1
-            radio._on_packet(Packet(transmission.sender.address, request.data, RSSI, now))
+            radio._on_packet(Packet(transmission.sender.address, request.data, RSSI))
 
     def _ack_ended(self, ack: Transmission, give_up: float) -> None:
         if self._medium.reaches(ack, self.settings):
             self._finish(Outcome.SENT)
         else:
-            self._channel.at(give_up, self._ack_missed)
+            self._clock.at(give_up, self._ack_missed)
 
     def _ack_missed(self) -> None:
         if self._retries == _MAX_RETRIES:
             self._finish(Outcome.NO_ACK)
         else:
             self._retries += 1
-            self._medium.statistics.retries += 1
             self._back_off(0)
 
     def _finish(self, outcome: Outcome) -> None:
         self.counters.undelivered += outcome != Outcome.SENT
         gap = _LONG_GAP if len(self._frame) > _LONGEST_SHORT_FRAME else _SHORT_GAP
-        self._channel.at(self._channel.now + gap, self._take_next)
+        self._clock.at(self._clock.now + gap, self._take_next)
         if self._request.done:
             self._request.done(outcome)

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ommatid_host.evaluation import Evaluation
-from ommatid_host.model import Model
-from ommatid_host.photos import load_image
-from ommatid_node.foreground import cut_out
+from ommatid_host.evaluation.scores import Evaluation
+from ommatid_host.recognition.model import Model
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
 
 MATRIX_OBJECTS = 40
 PAIRS = 6

@@ -1,6 +1,7 @@
 """Recovers each view's words from its payloads. docs/payload.md says how."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,27 @@ from scipy.sparse import csr_array
 
 from ommatid_host.recovery.counting import CountingDecoder
 from ommatid_host.recovery.gaussian import GaussianDecoder
-from ommatid_host.recovery.prior import Prior
-from ommatid_host.recovery.views import Received, Recovered
+from ommatid_host.recovery.views import View
 from ommatid_node.errors import PayloadError
-from ommatid_node.projection import code_for
-from ommatid_node.projection.payload import ROUNDS, SLOTS, ProjectionSettings, payload_tag
+from ommatid_node.profile import Profile
+from ommatid_node.projection.counting import CountingProjection
+from ommatid_node.projection.gaussian import GaussianProjection
+from ommatid_node.projection.payload import ROUNDS, SLOTS, payload_tag
 
-__all__ = ["Received", "Recovered", "Recovery"]
+__all__ = ["Recovery", "View"]
+
+_DECODERS: dict[type, Any] = {
+    CountingProjection: CountingDecoder,
+    GaussianProjection: GaussianDecoder,
+}
 
 
 class Recovery:
     """`enrolled` is views × words, with each view's object in `labels`. It may have no rows."""
 
-    def __init__(self, profile: ProjectionSettings, enrolled: csr_array, labels: np.ndarray):
-        self._tag = profile.tag
-        self._codes: dict[int, Any] = {slot: code_for(profile, slot) for slot in SLOTS}
-        self._decoder = (
-            GaussianDecoder(profile.word_count)
-            if profile.recipe == "paper"
-            else CountingDecoder(Prior(enrolled, labels))
-        )
+    def __init__(self, profile: Profile, enrolled: csr_array, labels: np.ndarray):
+        self._tag, self._projection = profile.tag, cache(profile.projection)
+        self._decoder = _DECODERS[type(self._projection(SLOTS[0]))](enrolled, labels)
 
     def check(self, payload: bytes) -> None:
         """Raise PayloadError unless `recover` can read this payload."""
@@ -37,15 +39,14 @@ class Recovery:
                 f"the payload was made under another profile: its tag is {tag:04x}, "
                 f"and this model's is {self._tag:04x}"
             )
-        self._codes[SLOTS[0]].check(payload)
+        self._projection(SLOTS[0]).check(payload)
 
-    def recover(self, views: Sequence[Received]) -> list[Recovered]:
-        """Return the words of each view of one sighting. Raises PayloadError."""
-        for slot, payloads in views:
-            if slot not in SLOTS:
-                raise PayloadError(f"a camera's slot is {SLOTS[0]} to {SLOTS[-1]}, not {slot}")
-            if not 1 <= len(payloads) <= len(ROUNDS):
-                raise PayloadError(f"a view has 1 to {len(ROUNDS)} payloads, not {len(payloads)}")
-            for payload in payloads:
+    def recover(self, views: Sequence[View]) -> list[View]:
+        """Return one sighting's views with their words. Raises PayloadError."""
+        for view in views:
+            if not 1 <= (count := len(view.payloads)) <= len(ROUNDS):
+                raise PayloadError(f"a view has 1 to {len(ROUNDS)} payloads, not {count}")
+            for payload in view.payloads:
                 self.check(payload)
-        return self._decoder.recover([(self._codes[slot], payloads) for slot, payloads in views])
+        found = self._decoder.recover([(self._projection(v.slot), v.payloads) for v in views])
+        return [v._replace(words=w, exact=e) for v, (w, e) in zip(views, found, strict=True)]

@@ -8,33 +8,38 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ommatid_host.recovery.equations import Equations
 from ommatid_host.recovery.prior import Prior
-from ommatid_host.recovery.views import Recovered
-from ommatid_node.projection.counting import CountingCode
+from ommatid_host.recovery.views import Words
+from ommatid_node.projection.counting import CountingProjection
 
 CERTAIN = 1000  # the odds of a word that a view's own opening has shown
 ATTEMPTS = 4  # after the first
+# These were searched for the most exact recoveries of COIL-100 views in payloads cut short.
+SHARED_CHANCE = 0.1  # added for a word that all of a sighting's other views have
+CERTAINTY = 1.6  # stands for 1 in odds = p / (1 − p), so that no prior is ever sure
+PENALTIES = 0.25, 0.03  # on the words of a failed attempt, under each of the two objectives
 
 
 class CountingDecoder:
-    def __init__(self, prior: Prior):
-        self._prior = prior
+    def __init__(self, enrolled: csr_array, labels: np.ndarray):
+        self._prior = Prior(enrolled, labels)
 
-    def recover(self, views: Sequence[tuple[CountingCode, Sequence[bytes]]]) -> list[Recovered]:
-        """Recover a sighting's views, each given as its camera's code and its payloads."""
+    def recover(self, views: Sequence[tuple[CountingProjection, Sequence[bytes]]]) -> list[Words]:
+        """Recover a sighting's views, each given as its camera's projection and its payloads."""
         systems = [Equations(*view) for view in views]
         found = [self._at_once(system) for system in systems]
         results = []
         for index, system in enumerate(systems):
             words = found[index]
             if words is not None:
-                results.append(Recovered(words, True))
+                results.append((words, True))
                 continue
             results.append(self._search(system, [other for other in found if other is not None]))
-            if results[-1].exact:
-                found[index] = results[-1].words
+            if results[-1][1]:
+                found[index] = results[-1][0]
         return results
 
     def _at_once(self, system: Equations) -> np.ndarray | None:
@@ -47,32 +52,34 @@ class CountingDecoder:
         words = system.exact_words(belief)
         return system.exact_words(system.pursue(_surprise(belief))) if words is None else words
 
-    def _search(self, system: Equations, other_views: Sequence[np.ndarray]) -> Recovered:
+    def _search(self, system: Equations, other_views: Sequence[np.ndarray]) -> Words:
         """Weigh words by the likeliest enrolled views and by the sighting's other views."""
         candidates = system.candidates
         if len(candidates) <= system.total:
-            return Recovered(np.sort(candidates), False)
+            return np.sort(candidates), False
         own = np.ones(len(candidates))
         if system.openings:
-            (opening,) = self.recover([(system.code, system.openings)])
-            if opening.exact:
-                own[np.isin(candidates, opening.words)] = CERTAIN
+            ((opening, exact),) = self.recover([(system.projection, system.openings)])
+            if exact:
+                own[np.isin(candidates, opening)] = CERTAIN
         chances = self._prior.near(system)
         if other_views:
-            chances += 0.1 * np.mean([np.isin(candidates, view) for view in other_views], axis=0)
-        odds = own * chances / (1.6 - chances)
+            chances += SHARED_CHANCE * np.mean(
+                [np.isin(candidates, view) for view in other_views], axis=0
+            )
+        odds = own * chances / (CERTAINTY - chances)
         belief = system.fit(odds, steps=20)
         # Seek the likeliest x and the corner nearest to the belief by turns, and shun what failed.
-        objectives = cycle([(_surprise(belief), 0.25), (-belief.clip(0, 1), 0.03)])
+        objectives = cycle(zip([_surprise(belief), -belief.clip(0, 1)], PENALTIES, strict=True))
         failed = np.zeros(len(candidates))
-        for costs, aversion in islice(objectives, ATTEMPTS):
-            x = system.pursue(costs + aversion * failed)
+        for costs, penalty in islice(objectives, ATTEMPTS):
+            x = system.pursue(costs + penalty * failed)
             words = system.exact_words(x)
             if words is not None:
-                return Recovered(words, True)
+                return words, True
             failed += x
         strongest = np.argsort(-system.fit(own, steps=20))[: system.total]
-        return Recovered(np.sort(candidates[strongest]), False)
+        return np.sort(candidates[strongest]), False
 
 
 def _surprise(belief: np.ndarray) -> np.ndarray:

@@ -6,7 +6,11 @@ from functools import reduce
 import numpy as np
 
 from ommatid_native.pfp import pursue_counts
-from ommatid_node.projection.counting import CountingCode, Counts
+from ommatid_node.projection.counting import CountingProjection, Counts
+
+# Of iterative proportional fitting. Searched for the fewest pivots on COIL-100 views.
+OVERRELAXATION = 1.8  # 1 is the plain step, and from 2 it diverges
+FRICTION = 2.6  # Nesterov's momentum has 3
 
 
 def stacked(first: Counts, second: Counts) -> Counts:
@@ -24,15 +28,15 @@ class Equations:
     A belief, like x, has a value for each of `candidates`: the chance that it was sent.
     """
 
-    def __init__(self, code: CountingCode, payloads: Sequence[bytes]):
-        parts = [code.read(payload) for payload in payloads]
+    def __init__(self, projection: CountingProjection, payloads: Sequence[bytes]):
+        parts = [projection.read(payload) for payload in payloads]
         self.total = max(part.total for part in parts)
         pairs = list(zip(payloads, parts, strict=True))
         # A view that opened small: that payload has only the strongest of these words.
         self.openings = [payload for payload, part in pairs if part.total < self.total]
         self._used = [(payload, part) for payload, part in pairs if part.total == self.total]
         counts = reduce(stacked, [part for _, part in self._used])
-        self.code, self.candidates, self.rows = code, counts.candidates, counts.rows
+        self.projection, self.candidates, self.rows = projection, counts.candidates, counts.rows
         self.y = counts.y.astype(np.float64)
         self._entries = self.rows.astype(np.intp)
 
@@ -43,7 +47,7 @@ class Equations:
         """
         entries, y = self._entries, self.y
         flat, blocks = entries.ravel(), entries.shape[1]
-        pace, momentum = np.full(blocks, 1.8 / blocks), 1 - 2.6 / (steps + 1)
+        pace, momentum = np.full(blocks, OVERRELAXATION / blocks), 1 - FRICTION / (steps + 1)
         belief, speed = belief * (self.total / belief.sum()), np.zeros(len(y))
         for _ in range(steps):
             sums = np.bincount(flat, belief.repeat(blocks), len(y))
@@ -75,7 +79,7 @@ class Equations:
         if len(words) != self.total:
             return None
         for payload, part in self._used:
-            if self.code.write(words, len(payload), part.round) != payload:
+            if self.projection.write(words, len(payload), part.round) != payload:
                 return None
         words.sort()
         return words

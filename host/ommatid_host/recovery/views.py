@@ -1,19 +1,21 @@
-"""What recovery takes and gives."""
+"""A view on the host, from its arrival to the history."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+Words = tuple[np.ndarray, bool]  # what a decoder finds: a view's `words` and `exact`
 
-class Received(NamedTuple):
-    """One camera's view as it arrived: the opening payload, then any refinements."""
 
+class View(NamedTuple):
     slot: int
-    payloads: tuple[bytes, ...]
+    payloads: tuple[bytes, ...]  # the opening payload, then any refinements
+    words: np.ndarray = np.empty(0, np.int32)  # sorted, once recovered; a guess unless `exact`
+    exact: bool = False
+    camera: str = ""
+    rssi: int | None = None  # dBm, if the link reports it
+    picture: bytes | None = None  # a JPEG; only the demo has any, and they are never stored
 
-
-class Recovered(NamedTuple):
-    """Sorted words. Unless `exact`, they are a best guess."""
-
-    words: np.ndarray
-    exact: bool
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.payloads))

@@ -9,18 +9,19 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-from ommatid_host.model import Model
-from ommatid_host.photos import find_photos, load_image
 from ommatid_host.progress import each
-from ommatid_host.recognizer import Recognizer
-from ommatid_host.recovery import Received, Recovered
+from ommatid_host.recognition.model import Model
+from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.recovery import View
 from ommatid_host.reproduce.output import figure_at, markdown_table, write_csv
 from ommatid_host.reproduce.run_length import encode_words
-from ommatid_host.training import train
+from ommatid_host.training.learning import train
+from ommatid_host.training.photos import find_photos
 from ommatid_node.encoder import Encoder
 from ommatid_node.errors import OmmatidError
-from ommatid_node.foreground import cut_out
-from ommatid_node.projection.gaussian import HEAD, GaussianCode
+from ommatid_node.projection.gaussian import HEAD, GaussianProjection
+from ommatid_node.sources.images import load_image
+from ommatid_node.watching.foreground import cut_out
 
 TRAINING_VIEWS = 10
 CAMERAS = 3
@@ -66,7 +67,7 @@ def _percent(hits: Sequence[bool] | np.ndarray) -> float:
 
 def _direct(model: Model, test: _Views, out_folder: Path) -> str:
     """Experiment I: classify the projections themselves."""
-    code, leaves = GaussianCode(model.profile, 1), np.arange(model.profile.word_count)
+    projection, leaves = GaussianProjection(model.profile, 1), np.arange(model.profile.word_count)
     histograms = model.enrolled.counts.toarray().astype(int)
     views = [leaves.repeat(counts).astype(np.int32) for counts in histograms] + test.words
 
@@ -80,7 +81,9 @@ def _direct(model: Model, test: _Views, out_folder: Path) -> str:
     rows: list[list] = []
     for d in DIRECT_ROWS:
         size = HEAD.size + d
-        rows.append([d, size, *accuracies([code.read(code.write(x, size)).y for x in views])])
+        rows.append(
+            [d, size, *accuracies([projection.read(projection.write(x, size)).y for x in views])]
+        )
     coded = round(float(np.mean([len(encode_words(words)) for words in test.words])))
     whole = accuracies([np.bincount(words, minlength=len(leaves)) for words in views])
     with figure_at(out_folder / "experiment-1.png") as figure:
@@ -103,11 +106,11 @@ def _direct(model: Model, test: _Views, out_folder: Path) -> str:
 def _recovered(model: Model, test: _Views, out_folder: Path) -> str:
     """Experiment II: recover one to three views, and classify by the intersection kernel."""
     recognizer = Recognizer(model)
-    codes = [GaussianCode(model.profile, slot + 1) for slot in range(CAMERAS)]
+    projections = [GaussianProjection(model.profile, slot + 1) for slot in range(CAMERAS)]
     truth = [test.words[first : first + CAMERAS] for first in range(0, len(test.words), CAMERAS)]
     names = [model.objects[label] for label in test.labels[::CAMERAS]]
 
-    def score(results: list[list[list[Recovered]]]) -> list[float]:
+    def score(results: list[list[list[View]]]) -> list[float]:
         """From each number of views' sightings: the shares named right, then the share exact."""
         right = [
             _percent([a.best == b for a, b in zip(recognizer.classify(found), names, strict=True)])
@@ -123,13 +126,13 @@ def _recovered(model: Model, test: _Views, out_folder: Path) -> str:
     recover = recognizer.recovery.recover
     for d in RECOVERED_ROWS:
         sent = [
-            [Received(i + 1, (codes[i].write(x, HEAD.size + d),)) for i, x in enumerate(views)]
+            [View(i + 1, (projections[i].write(x, HEAD.size + d),)) for i, x in enumerate(views)]
             for views in truth
         ]
         apart = each(lambda views: [recover([view])[0] for view in views], sent, f"PFP, d = {d}")
         together = [each(recover, part, f"SIM, d = {d}") for part in first_views(sent)]
         rows += [[d, "PFP", *score(first_views(apart))], [d, "SIM", *score(together)]]
-    whole = [[Recovered(words, True) for words in views] for views in truth]
+    whole = [[View(1, (), words) for words in views] for views in truth]
     rows.append(["whole histogram", "none", *score(first_views(whole))])
     with figure_at(out_folder / "experiment-2.png") as figure:
         axes = figure.subplots()

@@ -20,26 +20,6 @@ def encode_words(words: np.ndarray) -> bytes:
     return np.packbits(list(map(int, "".join(code)))).tobytes()
 
 
-def decode_words(data: bytes) -> np.ndarray:
-    """Return the sorted words that `encode_words` was given."""
-    bits = iter(np.unpackbits(np.frombuffer(data, np.uint8)).tolist())
-
-    def unary() -> int:
-        return next(zeros for zeros, bit in enumerate(bits) if bit)
-
-    def extend(value: int, width: int) -> int:
-        for _ in range(width):
-            value = 2 * value + next(bits)
-        return value
-
-    leaves, rice, counted = extend(1, unary()) - 1, extend(0, _RICE_BITS), next(bits)
-    words, leaf = [], -1
-    for _ in range(leaves):
-        leaf += extend(unary(), rice) + 1
-        words += [leaf] * (extend(1, unary()) if counted else 1)
-    return np.array(words, np.int32)
-
-
 def _fixed(value: int, width: int) -> str:
     """The lowest `width` bits of `value`."""
     return f"{value % (1 << width) | 1 << width:b}"[1:]

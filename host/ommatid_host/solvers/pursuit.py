@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from ommatid_host.solvers.matrices import Matrices, is_coarse, real_array
 from ommatid_host.solvers.outcomes import Solution, SolverError
 from ommatid_host.solvers.system import System
-
-MAX_CAMERAS = 16
+from ommatid_node.projection.payload import SLOTS
 
 
 class PFP:
@@ -70,8 +69,8 @@ class SIM:
     """
 
     def __init__(self, matrices: Sequence[Any], *, signed: bool = False) -> None:
-        if not 2 <= len(matrices) <= MAX_CAMERAS:
-            raise SolverError(f"SIM takes 2 to {MAX_CAMERAS} matrices, not {len(matrices)}")
+        if not 2 <= len(matrices) <= len(SLOTS):
+            raise SolverError(f"SIM takes 2 to {len(SLOTS)} matrices, not {len(matrices)}")
         self._matrices, self._signed = Matrices(matrices), bool(signed)
         self._matrices.prepared(balance=True)
         self._system = lru_cache(maxsize=256)(partial(System, self._matrices, self._signed))

@@ -33,7 +33,7 @@ def disturbed_copy(
 
 
 def uncut(cutout: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Put a BGRA cutout back on a ground, for the times when it cannot be told from one."""
+    """Put a BGRA cutout back on a background, for the times when it cannot be told from one."""
     height, width = cutout.shape[:2]
     side = int(max(height, width) * rng.uniform(1.25, 2))
     picture = np.full((side, side, 3), rng.integers(40, 220), np.uint8)

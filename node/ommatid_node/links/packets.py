@@ -1,10 +1,8 @@
-"""What every kind of link has in common."""
+"""Packets, addresses and counts."""
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass
 
 from ommatid_node.errors import OmmatidError
-from ommatid_node.faults import Finding
 
 MAX_DATA = 95  # fits one frame on every XBee 802.15.4 module, however it is set up
 HOST = 0
@@ -18,7 +16,6 @@ class Packet:
     source: int
     data: bytes
     rssi: int | None = None  # dBm, where a radio measured it
-    arrived: float = field(default=0.0, compare=False)  # monotonic seconds
 
 
 @dataclass(frozen=True)
@@ -40,26 +37,3 @@ class Counters:
     dropped: int = 0  # the link was down, a queue was full, or the packet waited too long
     damaged: int = 0  # frames spoiled on the serial line
     undelivered: int = 0  # sent, but never acknowledged by the other radio
-    reopened: int = 0
-
-
-class Driver(Protocol):
-    """The logic of one kind of link, for one opening of its port. It does no I/O."""
-
-    baud: int  # the rate that the port should have now
-    output: bytearray  # bytes for the port; the caller removes what it has written
-    deadline: float  # when to call `advance` if no bytes come
-    finding: Finding | None  # why it is not ready
-
-    @property
-    def ready(self) -> bool:
-        """Whether the device is set up."""
-
-    @property
-    def can_send(self) -> bool:
-        """Whether the device has room for a packet."""
-
-    def send(self, address: int, data: bytes, now: float) -> None: ...
-
-    def advance(self, data: bytes, now: float) -> list[Packet]:
-        """Take the bytes read from the port, if any, and return the packets that they complete."""

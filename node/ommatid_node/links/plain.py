@@ -3,9 +3,11 @@
 import math
 import struct
 import zlib
+from typing import ClassVar
 
 from ommatid_node.faults import Finding
 from ommatid_node.links.packets import BROADCAST, MAX_DATA, Counters, Packet
+from ommatid_node.links.serial_link import SerialLink
 from ommatid_node.links.stuffing import FLAG, stuff, unstuff
 
 _ADDRESSES = struct.Struct("<HH")  # destination, source
@@ -49,5 +51,13 @@ class PlainDriver:
                 continue
             destination, source = _ADDRESSES.unpack_from(body)
             if destination in (self._address, BROADCAST):
-                packets.append(Packet(source, body[_ADDRESSES.size : -_CRC_SIZE], None, now))
+                packets.append(Packet(source, body[_ADDRESSES.size : -_CRC_SIZE]))
         return packets
+
+
+class PlainLink(SerialLink):
+    kind = "serial"
+    options: ClassVar = {"baud": range(50, 4_000_001), "rtscts": (0, 1)}
+
+    def _new_driver(self) -> PlainDriver:
+        return PlainDriver(self._settings.address, self.address.baud, self.counters)

@@ -12,7 +12,7 @@ from pathlib import Path
 import serial
 
 from ommatid_node.faults import DeviceError, Fault
-from ommatid_node.links.url import AUTO, LinkAddress
+from ommatid_node.links.url import AUTO, PortAddress
 
 # pyserial wraps most failures in an OSError, but lets these through.
 PORT_ERRORS = (OSError, termios.error, ValueError)
@@ -33,17 +33,13 @@ def board_model(root: Path = Path("/")) -> str:
     return model.read_text().rstrip("\0") if model.exists() else ""
 
 
-def is_pi_5(model: str) -> bool:
-    return model.startswith(("Raspberry Pi 5", "Raspberry Pi Compute Module 5"))
-
-
 def default_port(root: Path = Path("/")) -> str:
     """Return the UART on a Pi's GPIO 14 and 15, or another machine's only USB serial adapter."""
     if (named := root / "dev/ommatid-radio").exists():  # by the udev rule of our image and .deb
         return str(named)
     model = board_model(root)
-    if is_pi_5(model):  # its serial0 is the debug header
-        names, setting = ["ttyAMA0"], "dtoverlay=uart0-pi5"
+    if model.startswith(("Raspberry Pi 5", "Raspberry Pi Compute Module 5")):
+        names, setting = ["ttyAMA0"], "dtoverlay=uart0-pi5"  # its serial0 is the debug header
     elif model.startswith("Raspberry Pi"):  # Debian's kernel has no serial0
         names, setting = ["serial0", "ttyS1"], "enable_uart=1"
     else:
@@ -58,7 +54,7 @@ def default_port(root: Path = Path("/")) -> str:
     raise DeviceError(Fault.PORT_MISSING, f"/dev/{names[0]} needs {setting} in config.txt")
 
 
-def resolve_port(address: LinkAddress) -> str:
+def resolve_port(address: PortAddress) -> str:
     """Return the real device behind a link's port, or its pyserial URL."""
     port = default_port() if address.port == AUTO else address.port
     return os.path.realpath(port) if os.access(port, os.F_OK) else port
@@ -77,7 +73,7 @@ def port_error(name: str, error: Exception) -> DeviceError:
 class Port:
     """An open, locked port that never blocks for longer than it is told to."""
 
-    def __init__(self, address: LinkAddress) -> None:
+    def __init__(self, address: PortAddress, stop_bits: int) -> None:
         self.name = resolve_port(address)
         self._last_clear = self._last_read = time.monotonic()
         self._trickling = False
@@ -86,7 +82,7 @@ class Port:
                 self.name,
                 baudrate=address.baud,
                 rtscts=bool(address.rtscts),
-                stopbits=2 if address.xbee else 1,  # an S1's "115200" is 3.5% slow
+                stopbits=stop_bits,
                 exclusive=True,
                 timeout=_POLL,
             )

@@ -3,11 +3,13 @@
 import itertools
 import logging
 import math
+import time
 from collections.abc import Callable, Generator
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from ommatid_node.faults import DeviceError, Fault, Finding
 from ommatid_node.links.packets import Counters, Packet, RadioSettings
+from ommatid_node.links.serial_link import SerialLink
 from ommatid_node.links.xbee_frames import BAUDS, FACTORY_BAUD, FrameReader, Kind, frame
 
 log = logging.getLogger(__name__)
@@ -90,7 +92,7 @@ class XBeeDriver:
         for body in self._reader.feed(data, line_idle=now >= idle_at):
             self._last_frame = now
             if body[0] == Kind.RECEIVED and len(body) >= 5:
-                packets.append(Packet(body[1] << 8 | body[2], body[5:], -body[3], now))
+                packets.append(Packet(body[1] << 8 | body[2], body[5:], -body[3]))
             else:
                 self._note(body)
         if self._in_flight is not None and now >= self._status_due:
@@ -123,7 +125,6 @@ class XBeeDriver:
             self.ready, self.finding, self._was_reset = True, None, False
             yield from self._watch()
             self.ready = False
-            self._counters.reopened += 1
 
     def _find(self) -> Steps[None]:
         """Try rates and modes until the module answers in API mode, the likely ones most often."""
@@ -232,3 +233,21 @@ class XBeeDriver:
 
     def _time_on_wire(self, size: int) -> float:
         return size * 11 / self.baud
+
+
+class XBeeLink(SerialLink):
+    options: ClassVar = {"baud": BAUDS, "rtscts": (0, 1), "api": (1, 2)}
+    kind = "xbee"
+    stop_bits = 2  # an S1's "115200" is 3.5% slow
+    acknowledged = True
+
+    def _new_driver(self) -> XBeeDriver:
+        baud, api = self.address.baud, self.address.api
+        return XBeeDriver(self._settings, baud, api, self.counters, time.monotonic())
+
+
+class ChannelLink(XBeeLink):
+    """An emulated XBee, which `ommatid channel` offers on a TCP port."""
+
+    def _port_in(self, url: str) -> str:
+        return f"socket:{url.partition(':')[2]}"

@@ -16,12 +16,18 @@ from ommatid_native.projection import (
     MAX_ROWS,
     MAX_WORDS,
     ROUND_BITS,
-    CountingKernel,
+    CountingMatrix,
 )
 from ommatid_node.errors import PayloadError
-from ommatid_node.projection.payload import SLOTS, TAG_SIZE, ProjectionSettings, random_integers
+from ommatid_node.projection.payload import (
+    SLOTS,
+    TAG_SIZE,
+    Projection,
+    ProjectionSettings,
+    random_integers,
+)
 
-_SEAL_BITS = ROUND_BITS + CHECK_BITS
+_HEADER_BITS = ROUND_BITS + CHECK_BITS
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +36,7 @@ def bytes_for(word_count: int, count: int) -> int:
     information = (comb(word_count, count) - 1).bit_length()
     # Fitted to where polytope faces pursuit recovers 99.7% of views of uniformly random words.
     margin = 12 + information // 15 + 4 * information * count // (5 * word_count) + count**2 // 2048
-    return TAG_SIZE + len(_count_bytes(count)) + -(-(_SEAL_BITS + information + margin) // 8)
+    return TAG_SIZE + len(_count_bytes(count)) + -(-(_HEADER_BITS + information + margin) // 8)
 
 
 @lru_cache(maxsize=256)
@@ -94,17 +100,13 @@ class Counts(NamedTuple):
     rows: np.ndarray  # candidates × blocks
 
 
-class CountingCode:
-    """Writes and reads one camera's payloads.
-
-    Slots and rounds differ in how they shuffle the words among the columns of one matrix.
-    """
+class CountingProjection(Projection):
+    """Slots and rounds differ in how they shuffle the words among the columns of one matrix."""
 
     def __init__(self, profile: ProjectionSettings, slot: int):
-        self._word_count, self._seed, self._slot = profile.word_count, profile.seed, slot
-        self._tag = profile.tag.to_bytes(TAG_SIZE, "big")
+        super().__init__(profile, slot)
         self._shuffle = cache(self._make_shuffle)
-        self._kernel = lru_cache(maxsize=256)(self._make_kernel)
+        self._matrix = lru_cache(maxsize=256)(self._make_matrix)
 
     def _make_shuffle(self, round: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the word at each position, and the position of each word."""
@@ -115,21 +117,22 @@ class CountingCode:
         positions[words] = order
         return words, positions
 
-    def _make_kernel(self, round: int, count: int) -> CountingKernel:
+    def _make_matrix(self, round: int, count: int) -> CountingMatrix:
         rows = _rows_for(self._word_count, count)
         shifts, checks = _shifts(self._word_count, rows), _checks(self._word_count, self._seed)
-        return CountingKernel(rows, self._shuffle(round)[1], shifts, checks)
+        return CountingMatrix(rows, self._shuffle(round)[1], shifts, checks)
 
-    def pack(self, ranked: np.ndarray, budget: int, round: int) -> tuple[np.ndarray, bytes]:
-        words = ranked[: words_within(self._word_count, budget)]
-        return words, self.write(words, bytes_for(self._word_count, len(words)), round)
+    def capacity(self, budget: int) -> int:
+        return words_within(self._word_count, budget)
+
+    def size(self, count: int, budget: int) -> int:
+        return bytes_for(self._word_count, count)
 
     def write(self, words: np.ndarray, size: int, round: int = 0) -> bytes:
-        """Return `size` bytes of measurements of all `words`, whether or not that is enough."""
-        head = self._tag + _count_bytes(len(words))
+        head = self._tag.to_bytes(TAG_SIZE, "big") + _count_bytes(len(words))
         # Under another slot or round the same positions come back, and only this fails the check.
-        seal = round << CHECK_BITS | round * len(SLOTS) + self._slot
-        return head + self._kernel(round, len(words)).pack(words, seal, size - len(head))
+        header = round << CHECK_BITS | round * len(SLOTS) + self._slot
+        return head + self._matrix(round, len(words)).pack(words, header, size - len(head))
 
     def check(self, payload: bytes) -> tuple[int, bytes]:
         """Return the number of words and the coded rest of a payload whose tag has been checked."""
@@ -144,5 +147,5 @@ class CountingCode:
     def read(self, payload: bytes) -> Counts:
         count, coded = self.check(payload)
         round = coded[0] >> (8 - ROUND_BITS)
-        y, positions, rows = self._kernel(round, count).unpack(coded, count)
+        y, positions, rows = self._matrix(round, count).unpack(coded, count)
         return Counts(count, round, y, self._shuffle(round)[0].take(positions), rows)

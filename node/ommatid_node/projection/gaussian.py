@@ -10,7 +10,7 @@ import numpy as np
 
 from ommatid_native.projection import GAUSSIAN_MAX_WORDS, gaussian_project
 from ommatid_node.errors import PayloadError
-from ommatid_node.projection.payload import ROUNDS, ProjectionSettings, random_bytes
+from ommatid_node.projection.payload import ROUNDS, Projection, ProjectionSettings, random_bytes
 
 HEAD = struct.Struct(">HBHHH")  # tag, round, words, step, check
 SPREAD = 32  # the standard deviation of the matrix's entries
@@ -26,12 +26,11 @@ class Sums(NamedTuple):
     step: int
 
 
-class GaussianCode:
-    """Writes and reads one camera's payloads. A word is repeated once for each count."""
+class GaussianProjection(Projection):
+    """A word is repeated once for each count."""
 
     def __init__(self, profile: ProjectionSettings, slot: int):
-        self._word_count, self._seed, self._slot = profile.word_count, profile.seed, slot
-        self._tag = profile.tag
+        super().__init__(profile, slot)
         self.columns = lru_cache(maxsize=8)(self._make_columns)
 
     def _make_columns(self, round: int, rows: int) -> np.ndarray:
@@ -39,9 +38,8 @@ class GaussianCode:
         draws = random_bytes(self._word_count * rows, "gaussian", self._seed, self._slot, round)
         return _QUANTILES.astype(np.int8).take(draws).reshape(self._word_count, rows)
 
-    def pack(self, ranked: np.ndarray, budget: int, round: int) -> tuple[np.ndarray, bytes]:
-        words = ranked[:GAUSSIAN_MAX_WORDS]
-        return words, self.write(words, budget, round)
+    def capacity(self, budget: int) -> int:
+        return GAUSSIAN_MAX_WORDS
 
     def write(self, words: np.ndarray, size: int, round: int = 0) -> bytes:
         y, step = gaussian_project(self.columns(round, size - HEAD.size), words)
@@ -49,7 +47,6 @@ class GaussianCode:
         return HEAD.pack(self._tag, round, len(words), step, check) + y.tobytes()
 
     def check(self, payload: bytes) -> None:
-        """Raise PayloadError if a payload with the right tag cannot be read."""
         if len(payload) <= HEAD.size:
             raise PayloadError(f"the payload is cut short, at {len(payload)} bytes")
         _, round, total, step, _ = HEAD.unpack_from(payload)

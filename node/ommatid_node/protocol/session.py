@@ -35,11 +35,11 @@ def _cipher(key: bytes, purpose: bytes) -> AESCCM:
     return AESCCM(hmac.digest(key, b"ommatid 1 " + purpose, "sha256")[:16], TAG_BYTES)
 
 
-def _decrypt(cipher: AESCCM, nonce: bytes, sealed: bytes, context: bytes) -> bytes:
-    if len(sealed) < TAG_BYTES:
+def _decrypt(cipher: AESCCM, nonce: bytes, encrypted: bytes, context: bytes) -> bytes:
+    if len(encrypted) < TAG_BYTES:
         raise Rejected
     try:
-        return cipher.decrypt(nonce, sealed, context)
+        return cipher.decrypt(nonce, encrypted, context)
     except InvalidTag:
         raise Rejected from None
 
@@ -50,13 +50,13 @@ class Greetings:
     def __init__(self, key: bytes) -> None:
         self._cipher = _cipher(key, b"greeting")
 
-    def seal(self, message: Greeting, nonce: bytes, answering: bytes = b"") -> bytes:
+    def encrypt(self, message: Greeting, nonce: bytes, answering: bytes = b"") -> bytes:
         header, body = encode(message)
         return header + nonce + self._cipher.encrypt(nonce, body, header + answering)
 
-    def open(self, packet: bytes, answering: bytes = b"") -> Message:
-        header, sealed = packet[:1], packet[1 + NONCE_BYTES :]
-        body = _decrypt(self._cipher, greeting_nonce(packet), sealed, header + answering)
+    def decrypt(self, packet: bytes, answering: bytes = b"") -> Message:
+        header, encrypted = packet[:1], packet[1 + NONCE_BYTES :]
+        body = _decrypt(self._cipher, greeting_nonce(packet), encrypted, header + answering)
         return decode(header, body)
 
 
@@ -75,16 +75,16 @@ class Session:
         """Whether the counter has run out, so that only a new session can go on."""
         return self.sent >= 1 << 8 * _COUNTER_BYTES
 
-    def seal(self, message: Message) -> bytes:
+    def encrypt(self, message: Message) -> bytes:
         header, body = encode(message)
         counter = self.sent.to_bytes(_COUNTER_BYTES)  # raises rather than wraps
         self.sent += 1
         return header + counter + self._outward.encrypt(_NONCE_PADDING + counter, body, header)
 
-    def open(self, packet: bytes) -> Message:
+    def decrypt(self, packet: bytes) -> Message:
         header, counter = packet[:1], packet[1 : 1 + _COUNTER_BYTES]
-        sealed = packet[1 + _COUNTER_BYTES :]
-        body = _decrypt(self._inward, _NONCE_PADDING + counter, sealed, header)
+        encrypted = packet[1 + _COUNTER_BYTES :]
+        body = _decrypt(self._inward, _NONCE_PADDING + counter, encrypted, header)
         behind = self.expected - 1 - int.from_bytes(counter)
         if behind < 0:
             self._seen = (self._seen << min(-behind, REPLAY_WINDOW) | 1) % (1 << REPLAY_WINDOW)

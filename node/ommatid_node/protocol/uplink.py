@@ -32,7 +32,7 @@ class Uplink:
     def leave(self) -> None:
         self.session = None
         self._recent.clear()
-        self._hello = self._greetings.seal(Hello(self._boot), self._random(NONCE_BYTES))
+        self._hello = self._greetings.encrypt(Hello(self._boot), self._random(NONCE_BYTES))
 
     def greet(self) -> None:
         self._send(self._hello)  # the same each time, so that a slow Welcome still counts
@@ -41,7 +41,7 @@ class Uplink:
         if self.session and self.session.spent:
             self.leave()
         if self.session:
-            self._recent.append(self.session.seal(message))
+            self._recent.append(self.session.encrypt(message))
             self._send(self._recent[-1])
 
     def receive(self, packet: bytes) -> Message:
@@ -50,12 +50,12 @@ class Uplink:
             if kind is not Welcome:
                 raise Rejected
             nonce = greeting_nonce(self._hello)
-            welcome = self._greetings.open(packet, answering=nonce)
+            welcome = self._greetings.decrypt(packet, answering=nonce)
             self.session = Session(self._key, nonce, greeting_nonce(packet), host=False)
             return welcome
         if kind is not Reset:
-            return self.session.open(packet)
-        reset = self._greetings.open(packet)
+            return self.session.decrypt(packet)
+        reset = self._greetings.decrypt(packet)
         if reset[0] not in map(fingerprint, self._recent):  # or else an old one could be replayed
             raise Rejected
         self.leave()

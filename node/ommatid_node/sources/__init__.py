@@ -9,9 +9,7 @@ from ommatid_node.sources.files import ImageFiles, VideoFile, is_image_file
 from ommatid_node.sources.frames import Frame, Source
 from ommatid_node.sources.live import LiveSource
 
-__all__ = ["DEFAULT_SOURCE", "Frame", "Source", "open_source"]
-
-DEFAULT_SOURCE = "auto"
+__all__ = ["Frame", "Source", "open_source"]
 
 
 def open_source(spec: str, loop: bool = False) -> Source:

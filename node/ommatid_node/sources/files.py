@@ -21,7 +21,7 @@ def is_image_file(path: Path) -> bool:
     path.open("rb").close()  # OpenCV would not say why it cannot read it
     if not cv2.haveImageReader(str(path)):
         return False
-    from ommatid_node.images import is_image_name  # it brings in Pillow, which video can spare
+    from ommatid_node.sources.images import is_image_name  # only now: video can spare Pillow
 
     return is_image_name(path.name)  # Motion JPEG starts as an image does
 
@@ -32,7 +32,7 @@ class ImageFiles(Source):
     stills = True
 
     def __init__(self, path: Path, loop: bool) -> None:
-        from ommatid_node import images
+        from ommatid_node.sources import images
 
         paths = [path]
         if path.is_dir():

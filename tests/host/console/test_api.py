@@ -11,11 +11,11 @@ import cv2
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from ommatid_host import synthetic
 from ommatid_host.console.client import call
-from ommatid_host.model import Model
-from ommatid_node.config import load_config
+from ommatid_host.recognition.model import Model
+from ommatid_node.camera.config import load_config
 from ommatid_node.errors import OmmatidError
+from tests.support import synthetic
 from tests.support.radios import wait_for
 
 MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
@@ -74,13 +74,13 @@ def test_enrol_rename_and_remove_take_effect_at_once(running, model):
     with running() as run:
         files = [upload(10, angle) for angle in range(0, 360, 60)]
         assert run.api.post("api/objects", data={"name": "new"}, files=files).status_code == 201
-        assert run.see(10).sighting.label == "new"
+        assert run.see(10).label == "new"
         run.api.post("api/objects/rename", json={"name": "new", "to": AWKWARD}).raise_for_status()
-        assert run.see(10).sighting.label == AWKWARD
+        assert run.see(10).label == AWKWARD
         assert run.api.get("api/objects/photo", params={"name": AWKWARD}).content[:2] == b"\xff\xd8"
         assert AWKWARD in Model.load(model).objects
         run.api.delete("api/objects", params={"name": AWKWARD}).raise_for_status()
-        assert run.see(10).sighting.best != AWKWARD
+        assert run.see(10).best != AWKWARD
         assert [each["name"] for each in run.api.get("api/objects").json()] == NAMES[:8]
 
 
@@ -147,7 +147,7 @@ def test_a_sighting_from_another_profile_cannot_be_taught(running, model):
         run.see(0)
         old = Model.load(model).profile
         Model.empty(replace(old, seed=old.seed ^ 1)).save(model)
-        wait_for(lambda: not run.host.service.model.objects)
+        wait_for(lambda: not run.host.network.model.objects)
         response = run.api.post("api/objects/teach", json={"name": "a", "sighting": 1})
         assert "another profile" in response.json()["error"]
 
@@ -165,7 +165,7 @@ def test_the_manuals_requests_work(running):
     script = re.search(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     with running() as run:
         run.see(0)
-        script = script.replace("127.0.0.1:8080/", run.host.url)
+        script = script.replace("127.0.0.1:8080/", run.url)
         environment = os.environ | {"no_proxy": "*"}
         output = subprocess.check_output(["sh", "-ec", script], text=True, env=environment)
     assert re.fullmatch(r'\{"trigger":\d+\}\{"sightings":\[\{"id":.*', output)

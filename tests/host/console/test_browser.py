@@ -7,9 +7,9 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
-from ommatid_host import synthetic
 from ommatid_host.emulator import Channel, Conditions, Emulator
-from ommatid_node.config import load_config
+from ommatid_node.camera.config import load_config
+from tests.support import synthetic
 from tests.support.console import Command, chromium, make_site, serve
 from tests.support.fleet import Fleet
 
@@ -112,7 +112,7 @@ def test_signing_in_and_managing_cameras_and_objects_on_a_phone(
     photos = synthetic.write_photos(tmp_path / "photos", count=1, views=2).popitem()[1]
     with running() as run:
         run.see(0)
-        page.goto(run.host.url + "#cameras")
+        page.goto(run.url + "#cameras")
         page.get_by_label("Token", exact=True).fill("wrong")
         press(page, "Sign in")
         expect(page.locator("dialog")).to_contain_text("not this console's token")

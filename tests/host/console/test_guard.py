@@ -13,7 +13,7 @@ TOKEN = "a-token-of-enough-length"
 
 def test_without_a_token_only_local_names_and_our_own_page_are_served(running):
     with running() as run:
-        own = run.host.url.rstrip("/")
+        own = run.url.rstrip("/")
         assert own.startswith("http://127.0.0.1:")
         for headers, status in [
             ({"origin": own, "sec-fetch-site": "same-origin"}, 200),
@@ -38,7 +38,7 @@ def test_a_token_guards_all_data_over_https(running, monkeypatch, tmp_path):
     monkeypatch.setenv("OMMATID_TOKEN", TOKEN)
     certificate = write_certificate(tmp_path / "console.pem")
     trust = ssl.create_default_context(cafile=certificate)
-    with running(certificate=certificate) as run, http(run.host.url, verify=trust) as api:
+    with running(certificate=certificate) as run, http(run.url, verify=trust) as api:
         bearer = {"authorization": f"Bearer {TOKEN}", "host": "any-name.invalid"}
         paths = api.get("api/openapi.json", headers=bearer).json()["paths"]
         for path in paths.keys() - {"/api/login"}:

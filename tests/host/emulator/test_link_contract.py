@@ -1,7 +1,6 @@
 """What every kind of link promises, from factory-fresh radios on."""
 
 import threading
-import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -9,7 +8,7 @@ import pytest
 
 from ommatid_host.emulator import Channel, Emulator
 from ommatid_node.links import BROADCAST, HOST, MAX_DATA, Packet, open_link
-from tests.support.radios import cable, settings, wait_for
+from tests.support.radios import cable, settings, wait_for, wait_until_up
 
 CAMERA = 0x7E11  # both bytes need escaping
 
@@ -43,8 +42,8 @@ def ends(request, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def both_up(ends):
-    ends.host.wait_up(60)
-    ends.camera.wait_up(60)
+    wait_until_up(ends.host)
+    wait_until_up(ends.camera)
 
 
 def arrives(link):
@@ -69,16 +68,21 @@ def test_broadcasts_arrive_and_packets_for_others_do_not(ends):
     assert arrives(ends.camera) == Packet(HOST, b"for all")
 
 
-def test_packets_are_counted_and_stamped(ends):
-    sent, received, start = ends.camera.counters.sent, ends.host.counters.received, time.monotonic()
+def test_packets_are_counted(ends):
+    sent, received = ends.camera.counters.sent, ends.host.counters.received
     ends.camera.send(HOST, b"one")
-    assert start <= ends.host.receive(30).arrived <= time.monotonic()
+    assert arrives(ends.host).data == b"one"
     assert (ends.camera.counters.sent, ends.host.counters.received) == (sent + 1, received + 1)
 
 
 def test_an_empty_read_times_out(ends):
     assert ends.host.receive(0) is None
     assert ends.host.receive(0.02) is None
+
+
+def test_it_states_its_packet_size_and_rate(ends):
+    assert ends.camera.packet_size == MAX_DATA
+    assert ends.camera.rate in (115200 / 10, 115200 / 11)  # with one stop bit, or two
 
 
 def test_too_much_data_is_refused(ends):
@@ -107,7 +111,6 @@ def test_it_heals_after_unplugging(ends):
     wait_for(lambda: ends.host.up and ends.camera.up)
     ends.camera.send(HOST, b"fresh")
     assert arrives(ends.host).data == b"fresh"
-    assert ends.camera.counters.reopened >= 1
     assert ends.camera.finding is None
 
 

@@ -11,7 +11,7 @@ from digi.xbee.models.address import XBee16BitAddress
 from ommatid_host.emulator import Channel, Emulator
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import open_link
-from tests.support.radios import dissect, settings
+from tests.support.radios import dissect, settings, wait_until_up
 
 
 def test_digis_own_library_talks_to_our_driver_through_the_emulator(tmp_path):
@@ -20,8 +20,8 @@ def test_digis_own_library_talks_to_our_driver_through_the_emulator(tmp_path):
         open_link(emulator.url, settings(0)) as host,
     ):
         with open_link(f"xbee:{tmp_path}/digi", settings(5)) as setting_up:
-            setting_up.wait_up(60)
-        host.wait_up(60)
+            wait_until_up(setting_up)
+        wait_until_up(host)
         with closing(Raw802Device(str(tmp_path / "digi"), 115200)) as device:
             device.set_sync_ops_timeout(3)  # it sleeps this long if a reply beats its wait
             device.open()
@@ -73,8 +73,8 @@ def test_command_keeps_its_paths_across_a_kill_and_writes_a_clean_capture(tmp_pa
                 open_link(second.stdout.readline(), settings(0)) as host,
                 open_link(second.stdout.readline(), settings(1)) as camera,
             ):
-                host.wait_up(60)
-                camera.wait_up(60)
+                wait_until_up(host)
+                wait_until_up(camera)
                 camera.send(0, b"\x20hello")
                 assert host.receive(30).data == b"\x20hello"
         finally:

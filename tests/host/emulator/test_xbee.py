@@ -67,9 +67,10 @@ def test_factory_fresh_module_is_set_up_and_written_once():
     assert bench.comes_up_within(3)
     wanted = {"ID": 0x1234, "CH": 15, "MY": 7, "AP": 2, "BD": 7, "MM": 2, "RN": 3}
     assert bench.module.saved.items() >= wanted.items()
+    written = bench.module.saved
     bench.start_driver()
     assert bench.comes_up_within(0.1)
-    assert bench.module.flash_writes == 1
+    assert bench.module.saved is written  # each WR makes a new one
 
 
 @pytest.mark.parametrize("mode", [0, 1, 2])
@@ -122,10 +123,11 @@ def test_silence_is_reported_and_outlasted():
 
 def test_other_firmware_is_named_and_left_unwritten(monkeypatch):
     bench = Bench()
+    factory = bench.module.saved
     monkeypatch.delitem(module._SETTINGS, "MM")
     with pytest.raises(DeviceError, match=r"MM=2.*802\.15\.4 firmware"):
         bench.run(10)
-    assert bench.module.flash_writes == 0
+    assert bench.module.saved is factory
 
 
 def test_lost_status_holds_up_sending_only_briefly():

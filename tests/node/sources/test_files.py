@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import cv2
@@ -72,13 +73,15 @@ def test_bad_sources_name_the_cause_and_nothing_else_is_printed(tmp_path, capfd)
         with pytest.raises(OmmatidError, match="is not a folder, a file"):
             open_source(missing)
     (tmp_path / "cut.mp4").write_bytes(b"\0\0\0\x18ftypmp42")
-    with pytest.raises(OmmatidError, match=r"cut\.mp4: it is not a video"):
-        open_source(str(tmp_path / "cut.mp4"))
     assert capfd.readouterr() == ("", "")
+    # FFmpeg's log level is set once for a process, and this one has written videos.
+    code = f"from ommatid_node.sources import *; open_source('{tmp_path}/cut.mp4')"
+    lines = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert lines.startswith("Traceback") and "cut.mp4: it is not a video" in lines
 
 
 def test_video_does_not_import_pillow(tmp_path, monkeypatch):
     path = write_video(tmp_path / "clip.avi", "MJPG", frames=1)
     monkeypatch.setitem(sys.modules, "PIL", None)
-    monkeypatch.setitem(sys.modules, "ommatid_node.images", None)
+    monkeypatch.setitem(sys.modules, "ommatid_node.sources.images", None)
     assert open_source(str(path)).read(0)

@@ -36,7 +36,7 @@ function enrol() {
   const fields = [
     field("Name", { name: "name", required: true }, [...host.objects.keys()]),
     field("Photos", { name: "photos", type: "file", accept: "image/*,.heic", multiple: true, required: true }),
-    el("p.faint", "About ten from all sides, on a plain ground, work well. At most 100 photos and 256 MB at a time."),
+    el("p.faint", "About ten from all sides, on a plain background, work well. At most 100 photos and 256 MB at a time."),
   ];
   dialog("Enrol an object", fields, {
     verb: "Enrol",

@@ -1,0 +1,1 @@
+"""The whole system without hardware, in real time or simulated."""

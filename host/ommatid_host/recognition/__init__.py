@@ -1,0 +1,1 @@
+"""A model's objects, and how a sighting gets its answer."""

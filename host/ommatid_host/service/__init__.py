@@ -1,0 +1,1 @@
+"""The running host: its site, its cameras, its history and MQTT."""

@@ -1,0 +1,198 @@
+"""Runs the host's protocol on real links, in threads of its own."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, Self
+
+from ommatid_host.recognition.model import Model
+from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.service.protocol.host import HostProtocol
+from ommatid_host.service.records import CameraStatus, Sighting
+from ommatid_host.service.site import Site
+from ommatid_node.errors import OmmatidError
+from ommatid_node.links import Link, Packet
+
+log = logging.getLogger(__name__)
+
+INBOX_PACKETS = 4096  # past this the oldest are dropped, so that the host never falls far behind
+_BATCH_PACKETS = 192
+_BATCH_GAP = 0.015  # seconds between steps, so that batches form; they cost far less a view
+_TICK = 0.05
+_RELOAD = 1.0
+
+
+class Network:
+    """Use it in a `with` block, which closes the links at its end. Any thread may call it.
+
+    The site and the model are reloaded when they change. `store` gets each batch of sightings.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        model: Path,
+        links: Sequence[Link],
+        store: Callable[[list[Sighting]], object],
+        stations: Collection[str] | None = None,
+    ) -> None:
+        self.site, self.links = site, list(links)
+        self.dropped = 0  # packets that the inbox had no room for
+        self._stations, self._store = stations, store
+        self._folder = model
+        self._stamps: dict[str, object] = {"model": _stamp(model)}
+        self._problems: dict[str, str] = {}
+        self._reloading = threading.Lock()
+        recognizer = Recognizer(Model.load(model))
+        self._protocol = HostProtocol(recognizer, site.settings, self._send, time.monotonic())
+        self._lock = threading.RLock()  # guards the protocol
+        self._inbox: deque[tuple[int, Packet]] = deque(maxlen=INBOX_PACKETS)
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._threads: list[threading.Thread] = []
+        self.reload()
+
+    def __enter__(self) -> Self:
+        self._threads = [
+            *(_started(self._listen, number) for number in range(len(self.links))),
+            _started(self._work),
+            _started(self._watch),
+        ]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+        for link in self.links:
+            link.close()
+
+    @property
+    def model(self) -> Model:
+        return self._protocol.recognizer.model
+
+    def _load_model(self) -> None:
+        """If its profile is new, cameras get that over the link and pause until they have it."""
+        recognizer = Recognizer(Model.load(self._folder))
+        with self._lock:
+            self._protocol.set_recognizer(recognizer, time.monotonic())
+
+    def statuses(self) -> list[CameraStatus]:
+        with self._lock:
+            return self._protocol.statuses()
+
+    def trigger(self, station: str) -> int:
+        """Return the number that the sighting will carry."""
+        with self._lock:
+            return self._protocol.trigger(station, time.monotonic())
+
+    def push_profile(self, camera: str) -> None:
+        with self._lock:
+            self._protocol.push_profile(camera, time.monotonic())
+
+    def snapshot(self, camera: str) -> Future[bytes]:
+        """The future gives a JPEG, or an OmmatidError that says why not."""
+        with self._lock:
+            return self._protocol.snapshot(camera, time.monotonic())
+
+    def reload(self) -> None:
+        """Take up changes to the site and the model's folder. A bad change raises only once."""
+        with self._reloading:
+            self._take_up("site", self.site.stamp(), self._load_site)
+            self._take_up("model", _stamp(self._folder), self._load_model)
+
+    @property
+    def problem(self) -> str | None:
+        """Why the site or the model on disk is not the one in use."""
+        return "; ".join(list(self._problems.values())) or None
+
+    def _take_up(self, part: str, stamp: object, load: Callable[[], None]) -> None:
+        if stamp != self._stamps.get(part):
+            self._stamps[part] = stamp
+            self._problems.pop(part, None)
+            try:
+                load()
+            except (OmmatidError, OSError) as error:
+                self._problems[part] = str(error)
+                raise
+
+    def _load_site(self) -> None:
+        cameras = [
+            camera
+            for camera in self.site.cameras().values()
+            if self._stations is None or camera.station in self._stations
+        ]
+        with self._lock:
+            self._protocol.set_cameras(
+                cameras
+            )  # first, so that a typo in the settings revokes no less
+        settings = self.site.settings
+        with self._lock:
+            self._protocol.set_settings(settings)
+
+    def _send(self, link: int, address: int, packet: bytes) -> None:
+        self.links[link].send(address, packet)
+
+    def _listen(self, number: int) -> None:
+        link = self.links[number]
+        while not self._stop.is_set():
+            if packet := link.receive(2 * _TICK):
+                self.dropped += len(self._inbox) == INBOX_PACKETS
+                self._inbox.append((number, packet))
+                if not self._wake.is_set():
+                    self._wake.set()
+
+    def _watch(self) -> None:
+        while not self._stop.wait(_RELOAD):
+            try:
+                self.reload()
+            except (OmmatidError, OSError) as error:
+                log.warning("%s; going on as before", error)
+
+    def _work(self) -> None:
+        while not self._stop.is_set():
+            if not self._inbox:
+                self._wake.wait(_TICK)
+            self._wake.clear()
+            began = time.monotonic()
+            _guarded(self._step, self._protocol.advance)
+            if len(self._inbox) < _BATCH_PACKETS:
+                time.sleep(max(0.0, began + _BATCH_GAP - time.monotonic()))
+        _guarded(self._step, self._protocol.close)
+
+    def _step(self, advance: Callable[[float], list[Sighting]]) -> None:
+        protocol = self._protocol
+        with self._lock:
+            # Counted first, so that every packet below came before `now`.
+            count, now = min(len(self._inbox), _BATCH_PACKETS), time.monotonic()
+            protocol.epoch = time.time() - now
+            for _ in range(count):
+                link, packet = self._inbox.popleft()
+                protocol.receive(link, packet.source, packet.data, packet.rssi, now)
+            sightings = advance(now)
+        if sightings:
+            self._store(sightings)
+
+
+def _stamp(folder: Path) -> object:
+    try:
+        return Model.stamp(folder)
+    except OSError:
+        return None  # loading it will say what is wrong
+
+
+def _started(target: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _guarded(call: Callable[[Any], object], argument: object) -> None:
+    """One failure must not stop recognition for every station."""
+    try:
+        call(argument)
+    except Exception:
+        log.exception("the host goes on after an error")

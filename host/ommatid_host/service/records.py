@@ -1,0 +1,89 @@
+"""What the network tells the rest of the host."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from ommatid_host.recovery import View
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A station's views of one object. A trigger that no camera answered has none."""
+
+    station: str
+    time: float  # of the trigger or the first capture, in seconds since 1970
+    latency: float  # seconds from then until the answer
+    trigger: int | None  # None if motion caused it
+    profile: str  # the start of the profile's digest, in hex
+    label: str | None  # None if the object is unknown
+    best: str | None
+    confidence: float
+    ranking: list[tuple[str, float]]
+    views: tuple[View, ...]  # in order of slot
+    missing: tuple[str, ...]  # the station's cameras that gave no view
+    id: int | None = None  # given by the history, unless the disk refused it
+
+    def as_dict(self, evidence: bool = False) -> dict[str, Any]:
+        """The JSON form. Words and payloads, the evidence, would be most of it."""
+        views = []
+        for view in self.views:
+            fields = {
+                "camera": view.camera,
+                "slot": view.slot,
+                "bytes": view.size,
+                "exact": bool(view.exact),
+                "rssi": view.rssi,
+            }
+            if evidence:
+                fields["words"] = view.words.tolist()
+                fields["payloads"] = [payload.hex() for payload in view.payloads]
+            views.append(fields)
+        return {
+            "id": self.id,
+            "time": timestamp(self.time),
+            "station": self.station,
+            "trigger": self.trigger,
+            "label": self.label,
+            "best": self.best,
+            "confidence": round(self.confidence, 4),
+            "ranking": [[name, round(chance, 4)] for name, chance in self.ranking],
+            "views": views,
+            "missing": list(self.missing),
+            "latency": round(self.latency, 4),
+            "profile": self.profile,
+        }
+
+
+def timestamp(seconds: float) -> str:
+    moment = datetime.fromtimestamp(round(seconds, 3), UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass(frozen=True, slots=True)
+class CameraStatus:
+    """Counts run from the start of the service."""
+
+    name: str
+    station: str
+    slot: int
+    address: int
+    up: bool
+    last_heard: float | None  # seconds since 1970
+    rssi: int | None
+    views: int  # that joined a sighting
+    late: int  # views that came after their sighting had closed
+    received: int  # authentic packets
+    lost: int  # packets that never came, by the gaps in their counters
+    rejected: int  # packets that were damaged, forged or repeated
+    dropped: int  # views that the camera gave up on since it started
+    airtime: float  # seconds of IEEE 802.15.4 frames both ways, without retries
+    profile: str | None  # the start of its profile's digest, in hex
+    profile_current: bool
+    push: float | None  # the share of the profile sent, while that goes on
+    snapshots: bool  # whether its config allows them
+    findings: tuple[str, ...]  # what its doctor finds wrong
+
+    @property
+    def loss(self) -> float:
+        return self.lost / max(1, self.lost + self.received)

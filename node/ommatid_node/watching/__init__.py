@@ -1,0 +1,1 @@
+"""Finds the object in photos and in frames, and cuts it out."""

@@ -1,0 +1,82 @@
+"""What every recipe provides, and what the host gives it to learn from."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+import numpy as np
+
+from ommatid_node.projection.counting import CountingProjection
+from ommatid_node.projection.payload import Projection
+from ommatid_node.storage import Arrays
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+Work = Callable[[Iterator[np.ndarray]], Out]  # takes a picture's working image, then its copies'
+
+
+class TrainingSet(Protocol):
+    sample_size: int
+
+    def sample(self, work: Work[Out]) -> list[Out]:
+        """Apply `work` to some of the photos, and to the collages."""
+
+    def photos(self, work: Work[Out]) -> list[list[Out]]:
+        """Apply `work` to every photo, and return a list for each object."""
+
+    def collages(self, work: Work[Out]) -> list[Out]: ...
+
+    def each(self, work: Callable[[In], Out], items: Sequence[In], title: str) -> list[Out]:
+        """Map over threads."""
+
+
+class Vocabulary(ABC):
+    """The class is a recipe, and an instance is what that recipe has learnt."""
+
+    budget: ClassVar[int] = 64  # payload bytes, unless the user says otherwise
+    projection: ClassVar[type[Projection]] = CountingProjection
+    copies: ClassVar[int] = 5  # disturbed copies of each training photo
+    turn: ClassVar[float] = 18  # degrees that a copy may be turned, either way
+    wants_collages: ClassVar[bool] = True
+    word_count: int
+
+    @staticmethod
+    @abstractmethod
+    def working_image(cutout: np.ndarray) -> np.ndarray:
+        """Bring a BGR or BGRA cutout to the size that `words` works on."""
+
+    @abstractmethod
+    def words(self, image: np.ndarray) -> np.ndarray:
+        """Return a working image's words as int32, strongest first."""
+
+    def features(self, words: np.ndarray) -> np.ndarray:
+        """Return distinct numbers. The host compares two views by how many of them they share."""
+        return words
+
+    @property
+    def feature_count(self) -> int:
+        return self.word_count
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
+        """Return a vocabulary, and the words by object, photo and copy, which it met on the way."""
+
+    @abstractmethod
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        """Return JSON fields and arrays."""
+
+    @classmethod
+    @abstractmethod
+    def from_stored(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
+        """Undo `stored`. Raises KeyError, TypeError or ValueError if they make no vocabulary."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The same wherever words mean the same, whatever the budget and the seed."""
+        fields, arrays = self.stored()
+        parts = [json.dumps(fields).encode(), *(array.tobytes() for array in arrays.values())]
+        return hashlib.sha256(b"".join(parts)).digest()

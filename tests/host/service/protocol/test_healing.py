@@ -1,0 +1,212 @@
+import hashlib
+from dataclasses import replace
+
+import pytest
+
+from ommatid_node.errors import OmmatidError
+from ommatid_node.faults import Fault
+from ommatid_node.protocol import messages as m
+from ommatid_node.protocol import session
+from tests.support.network import NameReader, VirtualSite
+
+
+def chunks_sent(network):
+    return sum(m.message_type(packet) is m.Chunk for _, _, packet in network.sent)
+
+
+def downloaded(camera):
+    return camera.download and camera.download.done
+
+
+def test_views_made_before_the_host_starts_arrive_with_their_own_time():
+    network = VirtualSite(cameras=1)
+    network.host = None
+    network.run(5)
+    network.report(1, b"cup")
+    network.run(30)
+    network.start_host()
+    network.run(7)
+    assert network.contents() == [[b"cup"]]
+    assert network.sightings[0].time == pytest.approx(5, abs=0.05)
+
+
+def test_the_queue_keeps_the_newest_views_and_counts_the_rest():
+    network = VirtualSite(cameras=1)
+    network.host = None
+    for number in range(50):
+        network.report(1, b"%d" % number)
+        network.run(1.1)
+    network.start_host()
+    network.run(10)
+    assert network.contents() == [[b"%d" % number] for number in range(18, 50)]
+    assert network.host.statuses()[0].dropped == 18
+
+
+def test_a_restarted_host_gets_no_view_twice_and_every_new_one():
+    network = VirtualSite(cameras=1).join()
+    network.report(1, b"before")
+    network.run(0.05)  # recorded, but not yet confirmed
+    network.start_host()
+    network.run(0.05)
+    network.report(1, b"after")
+    network.run(3)
+    assert network.contents() == [[b"before"], [b"after"]]
+
+
+def test_random_restarts_always_heal_and_never_repeat_a_nonce(monkeypatch):
+    used = []
+
+    class Recorded:
+        def __init__(self, key, tag_bytes):
+            self._key, self._cipher = key, real(key, tag_bytes)
+            self.decrypt = self._cipher.decrypt
+
+        def encrypt(self, nonce, *rest):
+            used.append((self._key, nonce))
+            return self._cipher.encrypt(nonce, *rest)
+
+    real = session.AESCCM
+    monkeypatch.setattr(session, "AESCCM", Recorded)
+    network = VirtualSite()
+    rng = network.rng
+    for number in range(200):
+        network.fate = lambda *_: [rng.uniform(0, 0.5) for _ in range(rng.randrange(3))]
+        for _ in range(rng.randint(1, 3)):
+            victim = rng.randrange(4)
+            network.start_camera(victim) if victim else network.start_host()
+            network.run(rng.uniform(0, 1))
+        network.fate = lambda *_: [0.005]
+        network.run(10)
+        network.shown = dict.fromkeys(network.cameras, b"%d" % number)
+        network.host.trigger("s0", network.now)
+        network.run(0.1)
+        assert network.contents()[-1] == [b"%d" % number] * 3
+    assert len(set(used)) == len(used) > 5000
+
+
+def test_a_spent_counter_starts_a_new_session():
+    network = VirtualSite(cameras=1).join()
+    network.cameras[1]._uplink.session.sent = (1 << 24) - 1
+    for name in (b"cup", b"hat"):
+        network.report(1, name)
+        network.run(5)
+    assert network.contents() == [[b"cup"], [b"hat"]]
+
+
+def test_status_follows_heartbeats_silence_and_goodbyes():
+    network = VirtualSite().join()
+    network.run(0.3)
+    assert [status.up for status in network.host.statuses()] == [True] * 3
+    network.cameras[1].set_faults(Fault.CAMERA_MISSING)
+    network.cameras.pop(2).close()
+    del network.cameras[3]
+    network.run(1)
+    assert "the camera is missing" in network.host.statuses()[0].findings[0]
+    assert [status.up for status in network.host.statuses()] == [True, False, True]
+    network.run(7)
+    assert [status.up for status in network.host.statuses()] == [True, False, False]
+
+
+def test_loss_is_measured():
+    network = VirtualSite(cameras=1).join()
+    network.fate = lambda *_: [0.005] * (network.rng.random() > 0.2)
+    for _ in range(1000):
+        network.report(1, b"cup")
+        network.run(0.2)
+    assert network.host.statuses()[0].loss == pytest.approx(0.2, abs=0.04)
+
+
+def test_a_removed_camera_is_not_heard_and_the_others_go_on():
+    network = VirtualSite().join()
+    network.host.set_cameras([replace(network.site[0], key=bytes(16)), *network.site[1:]])
+    for address in network.cameras:
+        network.report(address, b"cup")
+    network.run(20)
+    assert [[view.camera for view in s.views] for s in network.sightings] == [["c1", "c2"]]
+
+
+def test_a_new_profile_reaches_every_camera_over_a_bad_link():
+    network = VirtualSite().join()
+    profile = network.rng.randbytes(20_000)
+    rng = network.rng
+    network.fate = lambda *_: [rng.uniform(0, 0.03) for _ in range(rng.choice([0, 1, 1, 1, 2]))]
+    network.host.set_recognizer(NameReader(profile), network.now)
+    for camera in network.cameras.values():
+        network.run_until(lambda camera=camera: downloaded(camera), patience=300)
+        assert camera.download.data == profile
+        camera.switch_profile(hashlib.sha256(profile).digest())
+    network.join()
+    assert all(status.profile_current for status in network.host.statuses())
+
+
+@pytest.mark.parametrize("victim", ["host", "camera"])
+def test_a_push_resumes_after_a_restart(victim):
+    network = VirtualSite(cameras=1)
+    profile = network.rng.randbytes(79 * 1000)
+    network.start_host(profile)
+    network.run_until(lambda: chunks_sent(network) > 600)
+    if victim == "host":
+        network.start_host(profile)
+    else:
+        download = network.cameras[1].download
+        network.start_camera(1)
+        network.cameras[1].resume = (download.offer.digest, bytes(download.data))
+    network.run_until(lambda: downloaded(network.cameras[1]))
+    assert network.cameras[1].download.data == profile
+    assert chunks_sent(network) < 1030
+
+
+def test_a_damaged_start_of_a_download_is_found_and_fetched_again():
+    network = VirtualSite(cameras=1)
+    profile = network.rng.randbytes(2000)
+    network.start_host(profile)
+    network.cameras[1].resume = (hashlib.sha256(profile).digest()[:16], bytes(2000))
+    network.run_until(lambda: downloaded(network.cameras[1]))
+    assert network.cameras[1].download.data == profile
+
+
+def test_views_under_the_old_profile_are_read_by_the_old_model_or_not_at_all():
+    network = VirtualSite().join()
+    old = network.host.recognizer.model.profile.digest[:8].hex()
+    network.report(1, b"open when the model changes")
+    network.run(0.05)
+    network.fate = lambda address, upward, packet: [5.0 if packet[:1] == b"\x26" else 0.005]
+    network.report(2, b"still on its way when the camera changes")
+    network.host.set_recognizer(NameReader(b"second"), network.now)
+    network.run_until(lambda: downloaded(network.cameras[2]))
+    network.report(2, b"queued")
+    network.cameras[2].switch_profile(hashlib.sha256(b"second").digest())
+    network.run(20)
+    assert network.cameras[2].ready
+    assert network.contents() == [[b"open when the model changes"]]
+    assert network.sightings[0].profile == old
+
+
+def test_a_snapshot_crosses_a_bad_link():
+    network = VirtualSite(cameras=1, snapshots=True).join()
+    camera, jpeg = network.cameras[1], network.rng.randbytes(4000)
+    network.fate = lambda *_: [0.005] * (network.rng.random() > 0.2)
+    future = network.host.snapshot("c0", network.now)
+    network.run_until(lambda: camera.snapshot_request is not None)
+    camera.share_snapshot(jpeg)
+    network.run_until(future.done)
+    assert future.result() == jpeg
+
+
+def test_the_camera_itself_refuses_snapshots_by_default():
+    network = VirtualSite(cameras=1).join()
+    with pytest.raises(OmmatidError, match="allows no snapshots"):
+        network.host.snapshot("c0", network.now).result(0)
+    network.host._peers[1].send(m.Fetch(7))  # as a host that ignores the heartbeat's flag would
+    network.run(1)
+    assert network.cameras[1].snapshot_request is None
+    assert chunks_sent(network) == 0
+
+
+def test_a_snapshot_from_a_camera_that_dies_fails_in_time():
+    network = VirtualSite(cameras=1, snapshots=True).join()
+    network.cameras.clear()
+    future = network.host.snapshot("c0", network.now)
+    network.run(15)
+    with pytest.raises(OmmatidError, match="in time"):
+        future.result(0)
