@@ -53,7 +53,7 @@ def trial(model, views):
     """Return a row of results, then each view's name and the answer to the three that it starts."""
     encoder, recognizer = Encoder(model.profile, 1), Recognizer(model)
     names = np.array([name for name, _ in views])
-    ranked = [encoder.encode(cutout).ranked for _, cutout in views]
+    ranked = [encoder.encode(cutout).description for _, cutout in views]
     score, singles = try_budget(recognizer, ranked, names.tolist(), model.profile.budget)
     rows = protocols.triples(names, np.random.default_rng(0))
     answers = recognizer.classify([[singles[view].views[0] for view in row] for row in rows])

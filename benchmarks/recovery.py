@@ -33,7 +33,7 @@ Views = list[np.ndarray]
 
 def reader(model: Model) -> Callable[[Path], np.ndarray]:
     encoder = Encoder(model.profile, 1)
-    return cache(lambda path: encoder.encode(cut_out(load_image(path))).ranked)
+    return cache(lambda path: encoder.encode(cut_out(load_image(path))).description)
 
 
 def spaced(split: protocols.Split, spacing: int) -> list[list[Path]]:

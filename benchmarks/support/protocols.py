@@ -55,7 +55,7 @@ def score(
     encoder = Encoder(model.profile, 1)
     labels = [name for name, paths in photos.items() for _ in paths]
     pictures = (change(load_image(path)) for paths in photos.values() for path in paths)
-    ranked = [encoder.encode(cut_out(picture)).ranked for picture in pictures]
+    ranked = [encoder.encode(cut_out(picture)).description for picture in pictures]
     return try_budget(Recognizer(model), ranked, labels, model.profile.budget)[0]
 
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ommatid_node.profile import Profile
+from ommatid_node.projection.payload import check_budget
 
 
 class EncodedView(NamedTuple):
-    ranked: np.ndarray  # every word seen, strongest first
+    description: np.ndarray
     words: np.ndarray  # those that the payload carries
     payload: bytes
 
@@ -18,15 +19,22 @@ class Encoder:
 
     def __init__(self, profile: Profile, slot: int) -> None:
         self.vocabulary, self._projection = profile.vocabulary, profile.projection(slot)
+        self._budget = profile.budget
 
     def encode(self, cutout: np.ndarray, budget: int | None = None) -> EncodedView:
         """Encode within `budget` bytes; None stands for the profile's."""
         return self.encode_working_image(self.vocabulary.working_image(cutout), budget)
 
     def encode_working_image(self, image: np.ndarray, budget: int | None = None) -> EncodedView:
-        ranked = self.vocabulary.words(image)
-        return EncodedView(ranked, *self._projection.pack(ranked, budget))
+        return self.encode_description(self.vocabulary.describe(image), budget)
+
+    def encode_description(
+        self, description: np.ndarray, budget: int | None = None, round: int = 0
+    ) -> EncodedView:
+        budget = self._budget if budget is None else check_budget(budget)
+        words = self.vocabulary.words(description, self._projection.capacity(budget))
+        return EncodedView(description, *self._projection.pack(words, budget, round))
 
     def refine(self, view: EncodedView, round: int) -> bytes:
         """Return further measurements of a view, which differ in each round from 1 to 3."""
-        return self._projection.pack(view.ranked, round=round)[1]
+        return self.encode_description(view.description, round=round).payload

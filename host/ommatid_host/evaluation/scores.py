@@ -79,13 +79,13 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
     paths = [path for group in photos.values() for path in group]
     labels = [object_name(name) for name, group in photos.items() for _ in group]
     encoder, recognizer = Encoder(model.profile, 1), Recognizer(model)
-    ranked = [
-        encoder.encode(cut_out(load_image(path))).ranked
+    descriptions = [
+        encoder.encode(cut_out(load_image(path))).description
         for path in progress(paths, "Reading photos")
     ]
     budgets = sorted({max(MIN_BUDGET, model.profile.budget * n // 8) for n in (2, 3, 4, 6, 8)})
     trials = [
-        try_budget(recognizer, ranked, labels, budget)
+        try_budget(recognizer, descriptions, labels, budget)
         for budget in progress(budgets, "Recognising")
     ]
     counts = Counter(labels)
@@ -100,11 +100,11 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
 
 
 def try_budget(
-    recognizer: Recognizer, ranked: list[np.ndarray], labels: list[str], budget: int
+    recognizer: Recognizer, descriptions: list[np.ndarray], labels: list[str], budget: int
 ) -> tuple[Score, list[Answer]]:
-    """Send each view's ranked words within `budget`. Also return the answer to each alone."""
-    projection = recognizer.model.profile.projection(1)
-    sent, payloads = zip(*(projection.pack(words, budget) for words in ranked), strict=True)
+    """Send each described view within `budget`. Also return the answer to each alone."""
+    encode = Encoder(recognizer.model.profile, 1).encode_description
+    _, sent, payloads = zip(*(encode(each, budget) for each in descriptions), strict=True)
     answers = recognizer.recognize_many([[View(1, (payload,))] for payload in payloads])
     views = [answer.views[0] for answer in answers]
     known = set(recognizer.model.objects)

@@ -16,6 +16,7 @@ from ommatid_host.recognition.enrolled import Enrolled, count_words
 from ommatid_node.errors import AbsentError, DamagedError, OmmatidError
 from ommatid_node.profile import FILE_NAME, Profile, load_profile
 from ommatid_node.storage import from_file_bytes, locked, to_file_bytes, write_atomically
+from ommatid_node.words.vocabulary import BagVocabulary
 
 FORMAT = 1
 MAX_OBJECTS = 5_000
@@ -53,6 +54,7 @@ class Model:
     def features(self, views: Sequence[np.ndarray]) -> csr_array:
         """Return a 0/1 row for each view's words, for the classifier to compare."""
         vocabulary = self.profile.vocabulary
+        assert isinstance(vocabulary, BagVocabulary)
         return count_words(list(map(vocabulary.features, views)), vocabulary.feature_count)
 
     def _refitted(

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ommatid_host.recognition.model import Model
-from ommatid_host.recognition.recognizer import Recognizer
 from ommatid_host.service.protocol.host import HostProtocol
 from ommatid_host.service.records import CameraStatus, Sighting
+from ommatid_host.service.served import ServedModel
 from ommatid_host.service.site import Site
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import Link, Packet
@@ -43,11 +43,11 @@ class Network:
         self.site, self.links = site, list(links)
         self.dropped = 0  # packets that the inbox had no room for
         self._stations, self._store = stations, store
-        self._folder = model
-        self._stamps: dict[str, object] = {"model": _stamp(model)}
+        self.served = ServedModel(model)
+        self._stamps: dict[str, object] = {"model": self.served.stamp()}
         self._problems: dict[str, str] = {}
         self._reloading = threading.Lock()
-        recognizer = Recognizer(Model.load(model))
+        recognizer = self.served.load()
         self._protocol = HostProtocol(recognizer, site.settings, self._send, time.monotonic())
         self._lock = threading.RLock()  # guards the protocol
         self._inbox: deque[tuple[int, Packet]] = deque(maxlen=INBOX_PACKETS)
@@ -76,7 +76,7 @@ class Network:
 
     def _load_model(self) -> None:
         """If its profile is new, cameras get that over the link and pause until they have it."""
-        recognizer = Recognizer(Model.load(self._folder))
+        recognizer = self.served.load()
         with self._lock:
             self._protocol.set_recognizer(recognizer, time.monotonic())
 
@@ -102,7 +102,7 @@ class Network:
         """Take up changes to the site and the model's folder. A bad change raises only once."""
         with self._reloading:
             self._take_up("site", self.site.stamp(), self._load_site)
-            self._take_up("model", _stamp(self._folder), self._load_model)
+            self._take_up("model", self.served.stamp(), self._load_model)
 
     @property
     def problem(self) -> str | None:
@@ -175,13 +175,6 @@ class Network:
             sightings = advance(now)
         if sightings:
             self._store(sightings)
-
-
-def _stamp(folder: Path) -> object:
-    try:
-        return Model.stamp(folder)
-    except OSError:
-        return None  # loading it will say what is wrong
 
 
 def _started(target: Callable[..., None], *arguments: object) -> threading.Thread:

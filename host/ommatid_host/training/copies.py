@@ -1,11 +1,29 @@
 """Disturbed copies of a photo, which stand in for other days, other sides and other cameras."""
 
+import zlib
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
+
+from ommatid_node.watching.silhouette import reduced
+from ommatid_node.words.vocabulary import Vocabulary
 
 # At most, either way. All but SHIFT, a share of the side, are logarithms.
 STRETCH, ZOOM, SHIFT, GAIN, CAST = 0.3, 0.25, 0.06, 0.25, 0.08
 _LEVELS = np.arange(256).reshape(256, 1, 1)
+
+
+def working_images(cutout: np.ndarray, recipe: type[Vocabulary]) -> Iterator[np.ndarray]:
+    """Yield a photo's working image, and then its copies', which are the same each time."""
+    yield (image := recipe.working_image(cutout))
+    rng = np.random.default_rng(zlib.crc32(image.tobytes()))
+    cutout = reduced(cutout, 2 * len(image))
+    for number in range(recipe.copies):
+        copy = disturbed_copy(cutout, recipe.turn, mirror=number % 2 == 1, rng=rng)
+        if number == recipe.copies - 1 and copy.shape[2] == 4:
+            copy = uncut(copy, rng)
+        yield recipe.working_image(copy)
 
 
 def disturbed_copy(

@@ -43,7 +43,7 @@ def enroll(model: Model, photos: Photos) -> Model:
     vocabulary = model.profile.vocabulary
     pictures = Pictures(photos, type(vocabulary))
     return _with_words(
-        model, photos, pictures.photos(lambda views: [*map(vocabulary.words, views)])
+        model, photos, pictures.photos(lambda views: [*map(vocabulary.describe, views)])
     )
 
 
@@ -51,7 +51,7 @@ def _with_words(model: Model, photos: Photos, words: list[list[list[np.ndarray]]
     profile = model.profile
     sent = profile.projection(1).capacity(profile.budget)
     views = {
-        name: [ranked[:sent] for ranked in chain(*found)]
+        name: [profile.vocabulary.words(each, sent) for each in chain(*found)]
         for name, found in zip(photos, words, strict=True)
     }
     firsts = [images[0] for images in photos.values()]

@@ -1,6 +1,5 @@
 """Photos, their copies and collages, as the working images that a recipe learns from."""
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 
@@ -8,10 +7,9 @@ import numpy as np
 
 from ommatid_host.progress import each
 from ommatid_host.training.collages import collage
-from ommatid_host.training.copies import disturbed_copy, uncut
+from ommatid_host.training.copies import working_images
 from ommatid_node.sources.images import ImageLike, load_image
 from ommatid_node.watching.foreground import cut_out
-from ommatid_node.watching.silhouette import reduced
 from ommatid_node.words.vocabulary import Out, Vocabulary, Work
 
 Photos = Mapping[str, Sequence[ImageLike]]
@@ -52,13 +50,4 @@ class Pictures:
         return cut_out(load_image(self._photos[number])) if cutout is None else cutout
 
     def _images(self, cutout: np.ndarray) -> Iterator[np.ndarray]:
-        """The same photo always gives the same copies."""
-        recipe = self._recipe
-        yield (image := recipe.working_image(cutout))
-        rng = np.random.default_rng(zlib.crc32(image.tobytes()))
-        cutout = reduced(cutout, 2 * len(image))
-        for number in range(recipe.copies):
-            copy = disturbed_copy(cutout, recipe.turn, mirror=number % 2 == 1, rng=rng)
-            if number == recipe.copies - 1 and copy.shape[2] == 4:
-                copy = uncut(copy, rng)
-            yield recipe.working_image(copy)
+        return working_images(cutout, self._recipe)

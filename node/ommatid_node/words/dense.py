@@ -43,10 +43,10 @@ def _resized(picture: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
 
 
-def describe(image: np.ndarray) -> Patches:
+def patches(image: np.ndarray) -> Patches:
     return Patches(*surf.describe_dense(image, EMPHASIS))
 
 
 class DenseTree(WeightedTree):
     working_image = staticmethod(working_image)
-    describe = staticmethod(describe)
+    patches = staticmethod(patches)

@@ -36,7 +36,7 @@ def working_image(cutout: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(cutout, warp, (SIDE, SIDE), borderMode=border)
 
 
-def describe(image: np.ndarray) -> Patches:
+def patches(image: np.ndarray) -> Patches:
     points, descriptors = keypoints.describe_keypoints(image, POINTS, THRESHOLD)
     return Patches(descriptors, np.full(len(points), 4, np.uint8))
 
@@ -44,4 +44,4 @@ def describe(image: np.ndarray) -> Patches:
 class KeypointTree(WeightedTree):
     turn = 180
     working_image = staticmethod(working_image)
-    describe = staticmethod(describe)
+    patches = staticmethod(patches)

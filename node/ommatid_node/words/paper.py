@@ -27,7 +27,7 @@ def working_image(cutout: np.ndarray) -> np.ndarray:
     return cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
-def describe(image: np.ndarray) -> Patches:
+def patches(image: np.ndarray) -> Patches:
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     descriptors = cv2.SIFT.create().compute(grey, _GRID)[1].astype(np.uint8)
     # A quarter of SIFT's scale keeps the tree's 16-bit sums in range. A blank patch has no word.
@@ -38,7 +38,7 @@ class PaperTree(TreeVocabulary):
     budget, projection, branches = 512, GaussianProjection, 10
     copies, wants_collages = 0, False
     working_image = staticmethod(working_image)
-    describe = staticmethod(describe)
+    patches = staticmethod(patches)
 
     def features(self, words: np.ndarray) -> np.ndarray:
         """Shared features are the intersection kernel: Σ min(a, b) over all nodes below the root.

@@ -11,7 +11,7 @@ from ommatid_native.tree import Tree
 from ommatid_node.errors import OmmatidError
 from ommatid_node.storage import Arrays
 from ommatid_node.words.growing import grow_tree
-from ommatid_node.words.vocabulary import TrainingSet, Vocabulary
+from ommatid_node.words.vocabulary import BagVocabulary, TrainingSet
 from ommatid_node.words.weights import Votes, word_weights
 
 SAMPLED_PATCHES = 160_000
@@ -22,7 +22,7 @@ class Patches(NamedTuple):
     votes: np.ndarray  # uint8: how much each patch counts; 0 for not at all
 
 
-class TreeVocabulary(Vocabulary):
+class TreeVocabulary(BagVocabulary):
     """Sends every word, once for each of its votes."""
 
     branches: ClassVar[int] = 16
@@ -34,13 +34,17 @@ class TreeVocabulary(Vocabulary):
 
     @staticmethod
     @abstractmethod
-    def describe(image: np.ndarray) -> Patches: ...
+    def patches(image: np.ndarray) -> Patches: ...
 
-    def words(self, image: np.ndarray) -> np.ndarray:
+    def describe(self, image: np.ndarray) -> np.ndarray:
+        """Return every word seen, strongest first."""
         return self._rank(*self._count(image))
 
+    def words(self, description: np.ndarray, count: int) -> np.ndarray:
+        return description[:count]
+
     def _count(self, image: np.ndarray) -> Votes:
-        descriptors, votes = self.describe(image)
+        descriptors, votes = self.patches(image)
         totals = np.bincount(self.tree.descend(descriptors), votes)
         words = np.flatnonzero(totals > 0)
         return words.astype(np.uint16), totals[words].astype(np.uint32)
@@ -53,7 +57,7 @@ class TreeVocabulary(Vocabulary):
         share = SAMPLED_PATCHES // (2 * pictures.sample_size) + 1
 
         def sample(images: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-            for descriptors, votes in map(cls.describe, islice(images, 2)):
+            for descriptors, votes in map(cls.patches, islice(images, 2)):
                 if votes.any():  # Each patch is as likely to be drawn as its vote is high.
                     ends = np.cumsum(votes)
                     draws = np.random.default_rng(ends[-1]).integers(ends[-1], size=share)

@@ -39,6 +39,7 @@ class Vocabulary(ABC):
     budget: ClassVar[int] = 64  # payload bytes, unless the user says otherwise
     projection: ClassVar[type[Projection]] = CountingProjection
     copies: ClassVar[int] = 5  # disturbed copies of each training photo
+    grey_copies: ClassVar[int] = 0  # how many of those, at their end, are grey as at night
     turn: ClassVar[float] = 18  # degrees that a copy may be turned, either way
     wants_collages: ClassVar[bool] = True
     word_count: int
@@ -46,24 +47,20 @@ class Vocabulary(ABC):
     @staticmethod
     @abstractmethod
     def working_image(cutout: np.ndarray) -> np.ndarray:
-        """Bring a BGR or BGRA cutout to the size that `words` works on."""
+        """Bring a BGR or BGRA cutout to the size that `describe` works on."""
 
     @abstractmethod
-    def words(self, image: np.ndarray) -> np.ndarray:
-        """Return a working image's words as int32, strongest first."""
+    def describe(self, image: np.ndarray) -> np.ndarray:
+        """Return a working image's description, from which words are taken for any budget."""
 
-    def features(self, words: np.ndarray) -> np.ndarray:
-        """Return distinct numbers. The host compares two views by how many of them they share."""
-        return words
-
-    @property
-    def feature_count(self) -> int:
-        return self.word_count
+    @abstractmethod
+    def words(self, description: np.ndarray, count: int) -> np.ndarray:
+        """Return at most `count` words, as int32. A featureless image has none."""
 
     @classmethod
     @abstractmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
-        """Return a vocabulary, and the words by object, photo and copy, which it met on the way."""
+        """Return a vocabulary, and the descriptions that it made, by object, photo and copy."""
 
     @abstractmethod
     def stored(self) -> tuple[dict[str, Any], Arrays]:
@@ -80,3 +77,25 @@ class Vocabulary(ABC):
         fields, arrays = self.stored()
         parts = [json.dumps(fields).encode(), *(array.tobytes() for array in arrays.values())]
         return hashlib.sha256(b"".join(parts)).digest()
+
+
+class BagVocabulary(Vocabulary):
+    """Each word is something seen, so the host compares views by the words that they share."""
+
+    def features(self, words: np.ndarray) -> np.ndarray:
+        """Return the distinct numbers whose overlap counts."""
+        return words
+
+    @property
+    def feature_count(self) -> int:
+        return self.word_count
+
+
+class VectorVocabulary(Vocabulary):
+    """The words together spell out a vector, and the host compares views by their vectors."""
+
+    dimensions: int
+
+    @abstractmethod
+    def vectors(self, views: Sequence[np.ndarray]) -> np.ndarray:
+        """Return a float32 row of unit length for each view's words, whatever their number."""
