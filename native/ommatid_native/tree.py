@@ -3,7 +3,7 @@
 import numpy as np
 
 from ommatid_native._kernels import lib
-from ommatid_native.arrays import aligned_zeros, pointer
+from ommatid_native.arrays import aligned_copy, pointer
 
 LANES = 16
 MAX_DIMENSIONS = 256
@@ -21,8 +21,7 @@ class Tree:
             raise ValueError(f"dimensions must be a multiple of 8, at most {MAX_DIMENSIONS}")
         node_count = sum(branches**level for level in range(depth))
         pointer(nodes, np.int16, (node_count, dimensions + 1, LANES))
-        self.nodes = aligned_zeros(nodes.shape, np.int16)  # so that no row straddles cache lines
-        self.nodes[:] = nodes
+        self.nodes = aligned_copy(nodes)  # so that no row straddles cache lines
         self._arguments = pointer(self.nodes, np.int16, nodes.shape), branches, depth, dimensions
         self.branches, self.depth, self.dimensions = branches, depth, dimensions
         self.leaf_count: int = branches**depth

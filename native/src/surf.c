@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "dispatch.h"
+#include "integers.h"
 
 enum {
     MAX_CELLS = SURF_MAX_SIDE / 4 * (SURF_MAX_SIDE / 4),
@@ -29,21 +29,6 @@ typedef struct {
 } Cells;
 
 INLINE uint8_t excess(uint8_t a, uint8_t b) { return (uint8_t)((a > b ? a : b) - b); }
-
-INLINE int clamp(int value, int low, int high) {
-    return value < low ? low : value > high ? high : value;
-}
-
-/* Bit by bit, since that vectorises and neither a table nor a division does. */
-INLINE uint16_t root(uint16_t value) {
-    uint16_t result = 0;
-#pragma GCC unroll 8
-    for (uint16_t bit = 128; bit; bit >>= 1) {
-        uint16_t trial = result | bit;
-        result = (uint16_t)(trial * trial) <= value ? trial : result;
-    }
-    return result;
-}
 
 INLINE void sum_fours(const uint16_t columns[4][SURF_MAX_SIDE], int width,
                       uint16_t (*restrict cells)[4]) {

@@ -19,11 +19,18 @@ def working_images(cutout: np.ndarray, recipe: type[Vocabulary]) -> Iterator[np.
     yield (image := recipe.working_image(cutout))
     rng = np.random.default_rng(zlib.crc32(image.tobytes()))
     cutout = reduced(cutout, 2 * len(image))
+    coloured = recipe.copies - recipe.grey_copies
     for number in range(recipe.copies):
         copy = disturbed_copy(cutout, recipe.turn, mirror=number % 2 == 1, rng=rng)
-        if number == recipe.copies - 1 and copy.shape[2] == 4:
+        if number == coloured - 1 and copy.shape[2] == 4:
             copy = uncut(copy, rng)
-        yield recipe.working_image(copy)
+        yield recipe.working_image(copy if number < coloured else in_grey(copy))
+
+
+def in_grey(cutout: np.ndarray) -> np.ndarray:
+    """Return the cutout as a camera in night mode shows it."""
+    grey = cv2.cvtColor(cutout, cv2.COLOR_BGR2GRAY)
+    return cv2.merge([grey, grey, grey, *cv2.split(cutout)[3:]])
 
 
 def disturbed_copy(

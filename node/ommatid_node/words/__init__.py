@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # `--help` lists the recipes, and should not wait for NumPy.
 
 RECIPES = {
     "default": "dense:DenseTree",
+    "pooled": "dense:DensePooled",
     "keypoints": "keypoints:KeypointTree",
     "paper": "paper:PaperTree",
 }

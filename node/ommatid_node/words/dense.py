@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 
 from ommatid_native import surf
-from ommatid_node.words.tree import Patches, WeightedTree
+from ommatid_node.words.patches import Patches
+from ommatid_node.words.pooled import PooledVocabulary
+from ommatid_node.words.tree import WeightedTree
 
 SIDE = 128
 _MARGIN = 4  # pixels around a masked object, so that its outline makes an edge
@@ -45,6 +47,11 @@ def _resized(picture: np.ndarray, width: int, height: int) -> np.ndarray:
 
 def patches(image: np.ndarray) -> Patches:
     return Patches(*surf.describe_dense(image, EMPHASIS))
+
+
+class DensePooled(PooledVocabulary):
+    working_image = staticmethod(working_image)
+    patches = staticmethod(patches)
 
 
 class DenseTree(WeightedTree):

@@ -40,7 +40,7 @@ def _split(descriptors: np.ndarray, branches: int) -> np.ndarray:
     # Damping the widest directions keeps one of them, often the light, from taking every split.
     variances, axes = np.linalg.eigh(points.T @ points)
     metric = axes * (variances / variances.mean() + 1) ** -WHITENING
-    centres = _k_means(points @ metric, branches)
+    centres = k_means(points @ metric, branches)
     # The nearest centre c is the one with the highest c·x - |c|²/2.
     weights, offsets = centres @ metric.T, (centres**2).sum(1) / 2
     scale = 1 / max(
@@ -55,7 +55,7 @@ def _split(descriptors: np.ndarray, branches: int) -> np.ndarray:
     return node
 
 
-def _k_means(points: np.ndarray, count: int) -> np.ndarray:
+def k_means(points: np.ndarray, count: int) -> np.ndarray:
     # scikit-learn's KMeans takes longer to start than these hundreds of small problems to finish.
     centres = np.resize(points, (count, points.shape[1]))
     memberships = np.eye(count, dtype=np.float32)

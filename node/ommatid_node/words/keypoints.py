@@ -5,7 +5,8 @@ import numpy as np
 
 from ommatid_native import keypoints
 from ommatid_node.watching.silhouette import above
-from ommatid_node.words.tree import Patches, WeightedTree
+from ommatid_node.words.patches import Patches
+from ommatid_node.words.tree import WeightedTree
 
 SIDE = 176
 POINTS = 500

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from ommatid_node.projection.gaussian import GaussianProjection
-from ommatid_node.words.tree import Patches, TreeVocabulary
+from ommatid_node.words.patches import Patches
+from ommatid_node.words.tree import TreeVocabulary
 
 SIDE = 128
 STEP = 8

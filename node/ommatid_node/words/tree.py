@@ -1,25 +1,19 @@
 """Vocabulary trees: each patch votes for the leaf that its descriptor reaches."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ommatid_native.tree import Tree
-from ommatid_node.errors import OmmatidError
 from ommatid_node.storage import Arrays
 from ommatid_node.words.growing import grow_tree
+from ommatid_node.words.patches import Patches, sample_descriptors
 from ommatid_node.words.vocabulary import BagVocabulary, TrainingSet
 from ommatid_node.words.weights import Votes, word_weights
 
 SAMPLED_PATCHES = 160_000
-
-
-class Patches(NamedTuple):
-    descriptors: np.ndarray  # uint8, patches × dimensions
-    votes: np.ndarray  # uint8: how much each patch counts; 0 for not at all
 
 
 class TreeVocabulary(BagVocabulary):
@@ -54,19 +48,8 @@ class TreeVocabulary(BagVocabulary):
 
     @classmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
-        share = SAMPLED_PATCHES // (2 * pictures.sample_size) + 1
-
-        def sample(images: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-            for descriptors, votes in map(cls.patches, islice(images, 2)):
-                if votes.any():  # Each patch is as likely to be drawn as its vote is high.
-                    ends = np.cumsum(votes)
-                    draws = np.random.default_rng(ends[-1]).integers(ends[-1], size=share)
-                    yield descriptors[np.searchsorted(ends, draws, "right")]
-
-        samples = list(chain(*pictures.sample(lambda images: list(sample(images)))))
-        if not samples:
-            raise OmmatidError("every photo is featureless")
-        self = cls(grow_tree(np.concatenate(samples), cls.branches, cls.depth, pictures.each))
+        samples = sample_descriptors(pictures, cls.patches, SAMPLED_PATCHES)
+        self = cls(grow_tree(samples, cls.branches, cls.depth, pictures.each))
         objects = pictures.photos(lambda images: list(map(self._count, images)))
         self._weigh([list(chain(*photos)) for photos in objects], pictures)
         return self, [[[self._rank(*view) for view in photo] for photo in o] for o in objects]
