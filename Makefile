@@ -21,7 +21,7 @@ demo: setup
 	$(BIN)/ommatid demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # The kernels' tests, on a copy of the extension that is built with ASan and UBSan.
 SANITIZED := build/sanitized

@@ -41,6 +41,19 @@ def cartons() -> Split:
     return Split(*(find_photos(data_folder() / "grocery" / part) for part in Split._fields))
 
 
+def vegetables() -> Split:
+    return Split(*(find_photos(data_folder() / "vegetables" / part) for part in Split._fields))
+
+
+def dreambooth(train_photos: int = 3) -> Split:
+    """Each subject's first photos to train on, and the others to test."""
+    photos = find_photos(data_folder() / "dreambooth")
+    return Split(
+        {name: paths[:train_photos] for name, paths in photos.items()},
+        {name: paths[train_photos:] for name, paths in photos.items()},
+    )
+
+
 def sample(
     photos: dict[str, list[Path]], count: int, rng: np.random.Generator
 ) -> dict[str, list[Path]]:

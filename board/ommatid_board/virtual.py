@@ -17,7 +17,7 @@ from ommatid_node.errors import OmmatidError
 from ommatid_node.links import DEFAULT_LINK, link_at
 from ommatid_node.links.serial_link import SerialLink
 from ommatid_node.profile import Profile
-from ommatid_node.sources.images import is_hidden, is_image_name, natural_order
+from ommatid_node.sources.images import images_below
 
 MAX_SOURCE_BYTES = 60_000_000  # it has to fit on the boot partition
 
@@ -65,11 +65,7 @@ def add_source(disk: Path, source: Path) -> str:
 
 
 def _photos(folder: Path) -> list[Path]:
-    photos = [
-        path
-        for path in sorted(folder.rglob("*"), key=natural_order)
-        if is_image_name(path.name) and not any(map(is_hidden, path.relative_to(folder).parts))
-    ]
+    photos = images_below(folder)
     if not photos:
         raise OmmatidError(f"{folder} holds no images")
     return photos

@@ -94,7 +94,7 @@ def _print_tables(result: "Evaluation", photo_count: int) -> None:
 
 @dataset.command()
 def fetch(
-    name: Literal["coil-100", "cartons"],
+    name: Literal["coil-100", "cartons", "vegetables", "dreambooth"],
     to: Annotated[
         Path, typer.Option(metavar="DIR", envvar="OMMATID_DATA", help="Where image sets are kept.")
     ] = Path("data"),

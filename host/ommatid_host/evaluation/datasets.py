@@ -19,6 +19,11 @@ from ommatid_node.errors import OmmatidError
 MAX_BYTES = 1 << 30  # of an archive, and of what is unpacked from it
 _TIMEOUT = 30  # seconds of silence
 _NAME = r"\w[\w.-]*"  # no slash and no leading dot, so nothing can land outside its folder
+_GROCERY = "https://github.com/marcusklasson/GroceryStoreDataset/archive/HEAD.zip"
+_GROCERY_CREDIT = (
+    "the Grocery Store Dataset by M. Klasson, C. Zhang and H. Kjellström (WACV 2019), "
+    "under the MIT licence."
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +48,28 @@ DATASETS = {
     ),
     "cartons": Dataset(
         "grocery",
-        "https://github.com/marcusklasson/GroceryStoreDataset/archive/HEAD.zip",
+        _GROCERY,
         None,  # GitHub builds its archives on demand, and their bytes may change
         rf"[^/]+/(?:dataset/(train|test)/Packages/[^/]+/({_NAME})/({_NAME}\.jpg)|(LICENSE))",
         1645,
-        "The cartons are part of the Grocery Store Dataset by M. Klasson, C. Zhang and "
-        "H. Kjellström (WACV 2019), under the MIT licence.",
+        f"The cartons are part of {_GROCERY_CREDIT}",
+    ),
+    "vegetables": Dataset(
+        "vegetables",
+        _GROCERY,
+        None,
+        rf"[^/]+/(?:dataset/(train|test)/Vegetables/(?:[^/]+/)?({_NAME})/({_NAME}\.jpg)|(LICENSE))",
+        1221,
+        f"The vegetables are part of {_GROCERY_CREDIT}",
+    ),
+    "dreambooth": Dataset(
+        "dreambooth",
+        "https://github.com/google/dreambooth/archive/HEAD.zip",
+        None,
+        rf"[^/]+/dataset/(?:({_NAME})/({_NAME}\.jpg)|(references_and_licenses\.txt))",
+        158,
+        "The DreamBooth dataset is by N. Ruiz and others (2022), under CC BY 4.0. Each photo's "
+        "credit is in references_and_licenses.txt.",
     ),
 }
 

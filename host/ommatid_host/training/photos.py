@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,65 +9,81 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ommatid_host.names import name_key, tidy
+from ommatid_host.training import videos
 from ommatid_node.errors import AbsentError, OmmatidError
 from ommatid_node.profile import FILE_NAME as PROFILE_FILE
-from ommatid_node.sources.images import is_hidden, is_image_name, natural_order
+from ommatid_node.sources import images
 from ommatid_node.watching.silhouette import reduced
 
 _FLAT_NAME = re.compile(r"(.+?)__.+")
 _LAYOUT = "put each object's photos in a folder named after it, or name them OBJECT__VIEW.jpg"
 
 
-def find_photos(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
-    """Return each object's photos, with names and photos in natural order.
+Photo = Path | images.Still
 
-    An object is a subfolder, with all that lies below it, or the start of names like obj7__45.png.
+
+def find_photos(folder: str | os.PathLike[str]) -> dict[str, list]:
+    """Return each object's photos, with names and photos in natural order, and log what is skipped.
+
+    An object is a subfolder, with all that lies below it, the start of names like obj7__45.png, or
+    a video such as mug.mp4. Names that look alike are one object, spelt as the first of them.
     """
     root = Path(folder)
     if not root.is_dir():
         problem = "is not a folder" if root.exists() else "does not exist"
         raise AbsentError(f"{root} {problem}; {_LAYOUT}")
-    photos: dict[str, list[Path]] = defaultdict(list)
-    for entry in _entries(root):
-        if entry.is_dir():
-            if Path(entry, PROFILE_FILE).exists():  # a model, kept beside its photos
-                continue
-            found = list(_images_below(Path(entry), {root.resolve()}))
-            if not found:
-                raise OmmatidError(
-                    f"{entry.path} holds no JPEG, PNG, WebP, HEIC, BMP or TIFF photos; "
-                    "add some, or remove the folder"
-                )
-            photos[_object_name(entry.name)] += found
-        elif is_image_name(entry.name):
-            flat = _FLAT_NAME.fullmatch(entry.name)
-            if not flat:
-                raise OmmatidError(f"cannot tell which object {entry.path} shows; {_LAYOUT}")
-            photos[_object_name(flat[1])].append(root / entry.name)
+    files = {entry: list(_files_of(entry, root)) for entry in images.entries(root)}
+    usable = _usable([path for paths in files.values() for path in paths])
+    skipped = [path for paths in files.values() for path in paths if path not in usable]
+    images.report_skipped(root, skipped)
+    photos: dict[str, list[Photo]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    for entry, paths in files.items():
+        if found := [path for path in paths if path in usable]:
+            name = _object_name(entry)
+            group = photos[spellings.setdefault(name_key(name), name)]
+            for path in found:
+                group += [path] if images.is_image_name(path.name) else videos.stills(path)
+        elif entry.is_dir() and not _is_model(entry):
+            raise OmmatidError(
+                f"{entry} holds no {images.KINDS} photos, and no video; "
+                "add some, or remove the folder"
+            )
     if not photos:
         raise OmmatidError(f"{root} holds no photos; {_LAYOUT}")
-    return {name: photos[name] for name in sorted(photos, key=natural_order)}
+    return {name: photos[name] for name in sorted(photos, key=images.natural_order)}
 
 
-def _object_name(file_name: str) -> str:
-    """macOS stores accents decomposed, and old archives hold names that are not UTF-8."""
-    return unicodedata.normalize("NFC", os.fsencode(file_name).decode(errors="backslashreplace"))
+def _files_of(entry: Path, root: Path) -> Iterator[Path]:
+    if not entry.is_dir():
+        yield entry
+    elif not _is_model(entry):
+        yield from images.files_below(entry, {root.resolve()})
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    visible = [entry for entry in os.scandir(folder) if not is_hidden(entry.name)]
-    return sorted(visible, key=lambda entry: natural_order(entry.name))
+def _is_model(folder: Path) -> bool:
+    return (folder / PROFILE_FILE).exists()
 
 
-def _images_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in visited:  # a link that leads back
-        return
-    visited.add(folder.resolve())
-    for entry in _entries(folder):
-        if entry.is_dir():
-            yield from _images_below(Path(entry), visited)
-        elif is_image_name(entry.name):
-            yield folder / entry.name
+def _usable(paths: list[Path]) -> set[Path]:
+    """Photos and videos, but not the clip that a phone saves beside a live photo."""
+    photos = set(filter(images.is_image, paths))
+    clips = [path for path in paths if path.suffix.lower() in videos.SUFFIXES and path.is_file()]
+    stems = {path.with_suffix("") for path in photos} if clips else set()
+    return photos | {path for path in clips if path.with_suffix("") not in stems}
+
+
+def _object_name(entry: Path) -> str:
+    if entry.is_dir():
+        name = entry.name
+    elif flat := _FLAT_NAME.fullmatch(entry.name):
+        name = flat[1]
+    elif images.is_image_name(entry.name):
+        raise OmmatidError(f"cannot tell which object {entry} shows; {_LAYOUT}")
+    else:
+        name = entry.stem
+    return tidy(os.fsencode(name).decode(errors="backslashreplace"))  # old archives are not UTF-8
 
 
 def small_jpeg(picture: np.ndarray, long_side: int) -> bytes:

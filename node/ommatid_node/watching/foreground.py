@@ -11,18 +11,47 @@ _SMALLEST_OBJECT = 0.003  # share of the picture
 _DARK = 16  # a black backdrop lies below this level, in steps of four values
 _TINT = 13  # and its channels differ by at most this
 _PLAIN = 11  # the most contrast that a plain background may have, in log units
+# Shares of a picture that may be clear without outlining an object:
+_STRAY = 0.01  # anywhere
+_CORNERS = 0.1  # symmetrically, as rounded corners are
+_FRAME = 0.35  # symmetrically, as around an oval or a turned photo, if a plain background is left
+_ASYMMETRY = 0.05  # share of the clear pixels; an object's own outline is seldom so regular
 
 
 def cut_out(picture: np.ndarray) -> np.ndarray:
     """Crop to the object and return BGRA, or where no background is plain, return the picture."""
     if picture.shape[2] == 4:
-        mask = shapes.above(cv2.extractChannel(picture, 3), 127)
-        if not cv2.countNonZero(mask):
-            return np.zeros((*mask.shape, 3), np.uint8)
-        colours = cv2.cvtColor(picture, cv2.COLOR_BGRA2BGR)
-        return shapes.cropped(cv2.bitwise_and(colours, colours, mask=mask), mask)
+        return _cut_by_alpha(picture)
     found = find_object(picture)
     return picture if found is None else shapes.cropped(picture, found)
+
+
+def _cut_by_alpha(picture: np.ndarray) -> np.ndarray:
+    """Transparency is the object's mask, unless it only trims the edges of a photo."""
+    mask = shapes.above(cv2.extractChannel(picture, 3), 127)
+    clear = 1 - cv2.countNonZero(mask) / mask.size
+    if clear == 1:
+        return np.zeros((*mask.shape, 3), np.uint8)
+    colours = cv2.cvtColor(picture, cv2.COLOR_BGRA2BGR)
+    if clear < _STRAY or (clear < _FRAME and _is_symmetric(mask)):
+        cutout = cut_out(_filled(colours, mask))
+        if clear < _CORNERS or cutout.shape[2] == 4:
+            return cutout
+    return shapes.cropped(cv2.bitwise_and(colours, colours, mask=mask), mask)
+
+
+def _is_symmetric(mask: np.ndarray) -> bool:
+    """Whether half a turn leaves it alike, give or take the pixel by which drawing tools err."""
+    unmatched = cv2.subtract(mask, cv2.dilate(cv2.flip(mask, -1), np.ones((3, 3), np.uint8)))
+    return cv2.countNonZero(unmatched) <= _ASYMMETRY * (mask.size - cv2.countNonZero(mask))
+
+
+def _filled(colours: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Give each hidden pixel the colour of the nearest that shows."""
+    _, nearest = cv2.distanceTransformWithLabels(
+        cv2.bitwise_not(mask), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return colours[mask > 0][nearest.astype(np.intp) - 1]
 
 
 def find_object(picture: np.ndarray) -> np.ndarray | None:

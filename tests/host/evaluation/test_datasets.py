@@ -29,8 +29,22 @@ CARTONS = archive(
     "Grocery-master/dataset/val/Packages/Milk/Oat/Oat_001.jpg",
     "Grocery-master/dataset/train/Fruit/Apple/Gala/Gala_001.jpg",
     "Grocery-master/dataset/train/Packages/Milk/../stray.jpg",
+    "Grocery-master/dataset/train/Vegetables/Leek/Leek_001.jpg",
+    "Grocery-master/dataset/test/Vegetables/Potato/Sweet-Potato/Sweet-Potato_001.jpg",
 )
-FILES = {"/coil": COIL, "/cartons": CARTONS, "/short": COIL, "/page": b"<html>"}
+DREAMBOOTH = archive(
+    "dreambooth-main/dataset/dog/00.jpg",
+    "dreambooth-main/dataset/dog/01.jpg",
+    "dreambooth-main/dataset/references_and_licenses.txt",
+    "dreambooth-main/docs/teaser.jpg",
+)
+FILES = {
+    "/dreambooth": DREAMBOOTH,
+    "/coil": COIL,
+    "/cartons": CARTONS,
+    "/short": COIL,
+    "/page": b"<html>",
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -53,11 +67,13 @@ def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{running.server_port}"
-        coil, cartons = datasets.DATASETS.values()
+        coil, cartons, vegetables, dreambooth = datasets.DATASETS.values()
         checksum = hashlib.sha256(COIL).hexdigest()
         small = {
             "coil-100": replace(coil, url=f"{url}/coil", sha256=checksum, images=2),
             "cartons": replace(cartons, url=f"{url}/cartons", images=2),
+            "vegetables": replace(vegetables, url=f"{url}/cartons", images=2),
+            "dreambooth": replace(dreambooth, url=f"{url}/dreambooth", images=2),
         }
         monkeypatch.setattr(datasets, "DATASETS", small)
         yield url
@@ -68,17 +84,24 @@ def files(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
-def test_both_sets_are_unpacked_as_the_benchmarks_expect(server, tmp_path):
-    for name, folder in [("coil-100", "coil-100"), ("cartons", "grocery")]:
+def test_the_sets_are_unpacked_as_the_benchmarks_expect(server, tmp_path):
+    for name in datasets.DATASETS:
+        folder = "grocery" if name == "cartons" else name
         result = CliRunner().invoke(app, ["dataset", "fetch", name, "--to", str(tmp_path)])
         assert result.stdout == f"{tmp_path / folder}\n"
         assert datasets.DATASETS[name].credit in result.stderr
     assert files(tmp_path) == [
         "coil-100/obj1__0.png",
         "coil-100/obj1__5.png",
+        "dreambooth/dog/00.jpg",
+        "dreambooth/dog/01.jpg",
+        "dreambooth/references_and_licenses.txt",
         "grocery/LICENSE",
         "grocery/test/Oat/Oat_001.jpg",
         "grocery/train/Oat/Oat_001.jpg",
+        "vegetables/LICENSE",
+        "vegetables/test/Sweet-Potato/Sweet-Potato_001.jpg",
+        "vegetables/train/Leek/Leek_001.jpg",
     ]
 
 

@@ -1,5 +1,6 @@
 import os
 
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
@@ -57,11 +58,51 @@ def test_names_are_composed_and_always_printable(tmp_path):
     assert [(name, len(paths)) for name, paths in photos] == [("café", 2), ("th\\xe9", 1)]
 
 
+def test_names_that_look_alike_are_one_object(tmp_path):
+    photos = found(
+        tmp_path, "Mug/1.png", "mug/2.png", "MUG__3.png", "oat  milk/1.png", "oat milk /2.png"
+    )
+    assert [(name, len(paths)) for name, paths in photos] == [("Mug", 3), ("oat milk", 2)]
+
+
+def test_what_is_skipped_is_counted_and_named(tmp_path, caplog):
+    os.mkfifo(tmp_path / "p.jpg")
+    photos = found(tmp_path, "a/1.avif", "a/2.gif", "a/3.dng", "a/.DS_Store")
+    assert photos == [("a", ["a/1.avif", "a/2.gif"])]
+    assert caplog.messages == [f"skipped 2 files that are not photos in {tmp_path}: a/3.dng, p.jpg"]
+
+
+def film(path, count):
+    """Every third frame is sharp, and the left edge brightens with time."""
+    squares = np.kron(np.indices((6, 8)).sum(axis=0) % 2 * 255, np.ones((12, 12))).astype(np.uint8)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 25, (96, 72))
+    for number in range(count):
+        frame = squares.copy() if number % 3 == 1 else cv2.blur(squares, (9, 9))
+        frame[:, :16] = 255 * number // count
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
+    writer.release()
+
+
+def test_a_video_gives_sharp_frames_from_all_of_its_length(tmp_path):
+    (tmp_path / "tin").mkdir()
+    film(tmp_path / "mug.avi", 420)
+    film(tmp_path / "tin" / "round.AVI", 30)
+    photos = find_photos(tmp_path)
+    assert {name: len(stills) for name, stills in photos.items()} == {"mug": 35, "tin": 10}
+    assert photos == find_photos(tmp_path)
+    assert str(photos["tin"][0]) == f"{tmp_path}/tin/round.AVI at 0.04 s"
+    pictures = [load_image(still) for still in photos["mug"]]
+    assert min(picture[:, 24:].std() for picture in pictures) > 120
+    times = [picture[:, :8].mean() for picture in pictures]
+    assert np.diff([0, *times, 255]).max() < 15
+
+
 @pytest.mark.parametrize(
     ("names", "message"),
     [
         ([], "holds no photos"),
         (["IMG_1.jpg"], "which object .*IMG_1.jpg"),
+        (["mug.mp4"], "mug.mp4: it is not a video"),
         (["a/1.jpg", "b/notes.txt"], "/b holds no JPEG"),
     ],
 )

@@ -1,4 +1,5 @@
 import io
+import os
 import struct
 import zlib
 
@@ -10,7 +11,13 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from ommatid_node.errors import OmmatidError
-from ommatid_node.sources.images import LONG_SIDE, is_image_name, load_image, natural_order
+from ommatid_node.sources.images import (
+    LONG_SIDE,
+    images_below,
+    is_image_name,
+    load_image,
+    natural_order,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:::PIL.*")
 
@@ -109,10 +116,23 @@ def test_16_bits(suffix, pixels):
     assert_close(picture, np.broadcast_to(np.atleast_3d(pixels), BGR.shape), 0)
 
 
-@pytest.mark.parametrize("white", [1023, 4095])
+@pytest.mark.parametrize("white", [1023, 4095, 16383])
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 def test_a_sensor_s_unscaled_values_fill_the_range(white, suffix):
-    assert_close(load_image(encoded((BGR / 255 * white).round().astype(np.uint16), suffix)), BGR, 0)
+    pixels = BGR.copy()
+    pixels[:8, :8] = 255
+    deep = (pixels / 255 * white).round().astype(np.uint16)
+    assert_close(load_image(encoded(deep, suffix)), pixels, 0)
+    deep[0, 0] = 65535  # a hot pixel
+    assert_close(load_image(encoded(deep, suffix)), pixels, 0)
+
+
+def test_brightness_at_16_bits_has_no_cliff():
+    gains = np.geomspace(1, 256, 100)  # 6% apart
+    means = [load_image(encoded((BGR * gain).astype(np.uint16), ".png")).mean() for gain in gains]
+    assert np.abs(np.diff(np.log(means))).max() < 0.1
+    assert min(means) > 0.55 * BGR.mean()
+    assert means[-1] == pytest.approx(BGR.mean(), abs=1)
 
 
 def test_floating_point_runs_from_0_to_1():
@@ -142,6 +162,90 @@ def test_a_palette_s_transparent_colour_is_a_mask_and_full_opacity_is_none():
     assert_close(load_image(saved(Image.fromarray(RGB).convert("RGBA"), "PNG")), BGR, 0)
 
 
+def test_alpha_that_hides_nothing_is_no_mask():
+    pixels = np.dstack([BGR, np.full(BGR.shape[:2], 255, np.uint8)])
+    pixels[5, 5, 3] = 254
+    assert_close(load_image(encoded(pixels, ".png")), BGR, 0)
+
+
+def test_gif_and_avif():
+    assert_close(load_image(saved(RGB, "GIF")), BGR, 0)
+    if ".avif" in Image.registered_extensions():
+        turned = saved(np.rot90(RGB).copy(), "AVIF", quality=95, exif=orientation(6))
+        assert_close(load_image(turned), BGR, 5)
+    else:
+        with pytest.raises(OmmatidError, match="AVIF needs Pillow"):
+            load_image(io.BytesIO(b"\0\0\0\x20ftypavif" + bytes(99)))
+
+
+NOISE = np.random.default_rng(0).integers(0, 256, (60, 90, 3), np.uint8)
+ENDINGS = {"none": b"", "zeros": bytes(99), "trailer": b"\0\0\1\n" + NOISE.tobytes()}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize(
+    ("kind", "end", "options"),
+    [("JPEG", 2, {}), ("JPEG", 2, {"progressive": True}), ("PNG", 12, {})],
+)
+def test_whole_pixels_are_read_whatever_the_ending(kind, end, options, ending):
+    whole = saved(NOISE, kind, exif=orientation(6), **options).read()
+    picture = load_image(io.BytesIO(whole[:-end] + ENDINGS[ending]))
+    assert np.array_equal(picture, load_image(io.BytesIO(whole)))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9, 0.99])
+@pytest.mark.parametrize(
+    ("kind", "options"), [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {})]
+)
+def test_missing_pixels_are_never_made_up(kind, options, share):
+    whole = saved(NOISE, kind, **options).read()
+    with pytest.raises(OmmatidError):
+        load_image(io.BytesIO(whole[: int(share * len(whole))]))
+
+
+def segment(marker, body):
+    return bytes([0xFF, marker]) + struct.pack(">H", len(body) + 2) + body
+
+
+METADATA = {
+    "unreadable EXIF": ("JPEG", segment(0xE1, b"Exif\0\0nonsense")),
+    "short JFIF": ("JPEG", segment(0xE0, b"JFIF\0")),
+    "short profile": ("JPEG", segment(0xE2, b"ICC_PROFILE\0")),
+    "short Adobe": ("JPEG", segment(0xEE, b"Adobe")),
+    "wrong checksum": ("PNG", chunk(b"tEXt", b"a\0b")[:-1] + b"?"),
+    "huge text": ("PNG", chunk(b"zTXt", b"a\0\0" + zlib.compress(bytes(2 << 20)))),
+    "short resolution": ("PNG", chunk(b"pHYs", b"1")),
+    "unreadable eXIf": ("PNG", chunk(b"eXIf", b"nonsense")),
+}
+
+
+@pytest.mark.parametrize("fault", METADATA)
+def test_unsound_metadata_is_passed_over(fault):
+    kind, metadata = METADATA[fault]
+    whole, at = saved(NOISE, kind).read(), 2 if kind == "JPEG" else 33
+    picture = load_image(io.BytesIO(whole[:at] + metadata + whole[at:]))
+    assert np.array_equal(picture, load_image(io.BytesIO(whole)))
+
+
+def test_a_folder_is_walked_through_links_and_what_is_skipped_is_named(tmp_path, caplog):
+    for name in ["in/10.png", "in/9.gif", "in/.hidden.png", "in/a.cr2", "out/1.jpg"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    folder = tmp_path / "in"
+    for number in range(9):
+        (folder / f"{number}.xmp").touch()
+    os.mkfifo(folder / "pipe.jpg")
+    (folder / "linked").symlink_to(tmp_path / "out")
+    (folder / "linked" / "back").symlink_to(folder)
+    (folder / "broken.png").symlink_to("absent")
+    found = [str(path.relative_to(folder)) for path in images_below(folder)]
+    assert found == ["9.gif", "10.png", "linked/1.jpg"]
+    assert caplog.messages == [
+        f"skipped 12 files that are not photos in {folder}: "
+        "0.xmp, a.cr2, broken.png, pipe.jpg, 1.xmp and 7 more"
+    ]
+
+
 def test_a_colour_profile_is_applied_and_a_broken_one_ignored():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"____").replace(b"bXYZ", b"rXYZ").replace(b"____", b"bXYZ")
@@ -167,7 +271,13 @@ def test_errors_name_the_file_and_the_cause(tmp_path):
     (tmp_path / "empty.png").touch()
     (tmp_path / "folder.png").mkdir()
     (tmp_path / "short.jpg").write_bytes(saved(RGB, "JPEG").read()[:-150])
-    causes = {"empty.png": "not a JPEG", "folder.png": "directory", "short.jpg": "damaged"}
+    os.mkfifo(tmp_path / "pipe.jpg")
+    causes = {
+        "pipe.jpg": "a pipe",
+        "empty.png": "not a JPEG",
+        "folder.png": "directory",
+        "short.jpg": "damaged",
+    }
     for name, cause in {**causes, "absent.png": "No such file"}.items():
         with pytest.raises(OmmatidError, match=f"{name}: .*{cause}"):
             load_image(tmp_path / name)

@@ -85,6 +85,29 @@ def test_transparency_is_the_mask_and_hidden_colours_count_for_nothing():
     assert not cut_out(littered).any()
 
 
+def trimmed(photo, trim):
+    alpha = np.full(photo.shape[:2], 255, np.uint8)
+    if trim == "a pixel":
+        alpha[0, 0] = 0
+    elif trim == "corners":
+        alpha[np.ix_(np.r_[:60, -60:0], np.r_[:60, -60:0])] = 0
+    elif trim == "oval":
+        alpha = cv2.ellipse(alpha * 0, (320, 240), (320, 240), 0, 0, 360, 255, cv2.FILLED)
+    else:
+        alpha = cv2.warpAffine(alpha, cv2.getRotationMatrix2D((320, 240), 8, 1), (640, 480))
+    return np.dstack([photo * (alpha[..., None] > 127), alpha])
+
+
+@pytest.mark.parametrize("trim", ["a pixel", "corners", "oval", "turned"])
+@pytest.mark.parametrize("name", ["dark grey", "grey, vignetted"])
+def test_transparency_that_only_trims_a_photo_is_no_mask(name, trim):
+    assert_shows(cut_out(trimmed(standing(GROUNDS[name](), 0), trim)), 0)
+
+
+def test_a_cluttered_photo_with_clear_corners_stays_whole():
+    assert cut_out(trimmed(clutter(), "corners")).shape == clutter().shape
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 640), (640, 3), (17, 16), (65, 33), (129, 255)])
 @pytest.mark.parametrize("channels", [3, 4])
 def test_any_size_gives_a_picture(shape, channels):
