@@ -40,8 +40,26 @@ def seconds(purpose: str, low: float, high: float) -> Rule:
     return Rule(purpose, expected, lambda v: type(v) in (int, float) and low <= v <= high)
 
 
-def choice(purpose: str, *options: str) -> Rule:
-    return Rule(purpose, " or ".join(map(_literal, options)), lambda value: value in options)
+def choice(purpose: str, *options: str | int) -> Rule:
+    expected = " or ".join(map(_literal, options))
+    return Rule(purpose, expected, lambda value: type(value) in (str, int) and value in options)
+
+
+def zones(purpose: str) -> Rule:
+    expected = (
+        "a list of [x, y, width, height] in shares of the frame, "
+        "such as [[0, 0.5, 1, 0.5]] for its lower half"
+    )
+    return Rule(purpose, expected, lambda v: isinstance(v, list | tuple) and all(map(_is_zone, v)))
+
+
+def _is_zone(zone: object) -> bool:
+    if not isinstance(zone, list | tuple) or [type(n) in (int, float) for n in zone] != [True] * 4:
+        return False
+    end = 1 + 1e-9  # decimal shares that add up to 1 may exceed it as floats
+    return all(
+        0 <= start < 1 and 0 < size <= end - start for start, size in (zone[::2], zone[1::2])
+    )
 
 
 def flag(purpose: str) -> Rule:
@@ -102,5 +120,5 @@ def format_settings(title: str, values: Mapping[str, object], rules: Mapping[str
 
 
 def _literal(value: object) -> str:
-    """JSON spells lines of text, numbers and booleans as TOML does."""
+    """JSON spells lines of text, numbers, booleans and lists as TOML does."""
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -110,15 +110,15 @@ class Node:
             waits = protocol.hurry or not (watcher.source.live or protocol.ready)
         if trigger is None and (waits or time.monotonic() < watcher.next_look):
             return _TICK if waits else min(_TICK, watcher.next_look - time.monotonic())
-        seen = watcher.look(trigger)
-        view = encoder.encode(seen.picture, protocol.opening) if seen and encoder else None
+        seen = next(iter(watcher.look(trigger)), None)
+        view = encoder.encode(seen.cutout, protocol.opening) if seen and encoder else None
         with self._lock:
             if trigger is not None and trigger in protocol.triggers:
                 protocol.triggers.remove(trigger)
             if seen and encoder and view:
                 refine = partial(encoder.refine, view)
                 now, timed = time.monotonic(), not watcher.source.stills
-                protocol.report(view.payload, refine, seen.time, now, trigger, timed)
+                protocol.report(view.payload, refine, seen.captured, now, trigger, timed)
                 self._views += 1
         return 0.0
 
@@ -174,7 +174,7 @@ def run(path: Path, overrides: Mapping[str, Any]) -> None:
         open_source(config.source, config.loop) as source,
         open_link(config.link, RadioSettings(config.pan, config.channel, config.address)) as link,
     ):
-        node = Node(config, link, Watcher(source, config.capture == "motion", config.loop), Stop())
+        node = Node(config, link, Watcher(source, config.watching), Stop())
         _notify_systemd("READY=1")
         node.run()
 

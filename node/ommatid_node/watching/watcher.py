@@ -3,10 +3,12 @@
 import time
 
 import cv2
+import numpy as np
 
 from ommatid_node.protocol.messages import MAX_OPEN_TRIGGERS
 from ommatid_node.sources import Frame, Source
 from ommatid_node.watching.foreground import cut_out
+from ommatid_node.watching.reports import Report, WatchSettings
 from ommatid_node.watching.scene import Scene
 
 SNAPSHOT_SIDE = 160  # pixels
@@ -17,7 +19,9 @@ _READ_TIMEOUT = 0.25
 class Watcher:
     """Call `look` whenever `next_look` has come, or a trigger has."""
 
-    def __init__(self, source: Source, on_motion: bool, loop: bool) -> None:
+    def __init__(self, source: Source, settings: WatchSettings) -> None:
+        on_motion, loop = settings.capture != "trigger", settings.loop
+        self._tracks = 0
         self.source = source
         self.next_look = 0.0
         self._on_motion, self._loop = on_motion, loop
@@ -33,8 +37,19 @@ class Watcher:
     def finished(self) -> bool:
         return self._ahead is None and self.source.finished
 
-    def look(self, trigger: int | None) -> Frame | None:
-        """Return the cutout that answers a trigger or has newly appeared, in monotonic time."""
+    def look(self, trigger: int | None) -> list[Report]:
+        """Return what is newly to be reported, in monotonic time. A trigger's answer is last."""
+        if (seen := self._look(trigger)) is None:
+            return []
+        self._tracks += 1
+        track = None if trigger is not None or self.source.stills else self._tracks
+        return [Report(seen.picture, seen.time, seen.time, None, track)]
+
+    def another_cutout(self, track: int) -> np.ndarray | None:
+        """Return a good frame of a reported track that has not been given yet, if there is one."""
+        return None
+
+    def _look(self, trigger: int | None) -> Frame | None:
         if self.source.stills:
             return self._look_at_still(trigger)
         arrival, now = None, time.monotonic()
