@@ -17,20 +17,22 @@ _LEVELS = np.arange(256).reshape(256, 1, 1)
 def working_images(cutout: np.ndarray, recipe: type[Vocabulary]) -> Iterator[np.ndarray]:
     """Yield a photo's working image, and then its copies', which are the same each time."""
     yield (image := recipe.working_image(cutout))
-    rng = np.random.default_rng(zlib.crc32(image.tobytes()))
+    images, rng = [image], np.random.default_rng(zlib.crc32(image.tobytes()))
     cutout = reduced(cutout, 2 * len(image))
     coloured = recipe.copies - recipe.grey_copies
-    for number in range(recipe.copies):
+    for number in range(coloured):
         copy = disturbed_copy(cutout, recipe.turn, mirror=number % 2 == 1, rng=rng)
         if number == coloured - 1 and copy.shape[2] == 4:
             copy = uncut(copy, rng)
-        yield recipe.working_image(copy if number < coloured else in_grey(copy))
+        images.append(recipe.working_image(copy))
+        yield images[-1]
+    yield from map(in_grey, images[: recipe.grey_copies])
 
 
-def in_grey(cutout: np.ndarray) -> np.ndarray:
-    """Return the cutout as a camera in night mode shows it."""
-    grey = cv2.cvtColor(cutout, cv2.COLOR_BGR2GRAY)
-    return cv2.merge([grey, grey, grey, *cv2.split(cutout)[3:]])
+def in_grey(image: np.ndarray) -> np.ndarray:
+    """Return a BGR or BGRA image as a camera in night mode shows it."""
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    return cv2.merge([grey, grey, grey, *cv2.split(image)[3:]])
 
 
 def disturbed_copy(
