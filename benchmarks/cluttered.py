@@ -14,6 +14,7 @@ from ommatid_host.recognition.recognizer import Recognizer
 from ommatid_host.recovery import View
 from ommatid_host.training.learning import train
 from ommatid_node.sources.images import load_image
+from tests.support.models import taught
 from tests.support.pages import publish, table
 
 TEST_VIEWS, TAUGHT_VIEWS = 6, 5 * 3
@@ -103,8 +104,9 @@ def main(folder: Path) -> None:
     ]
     with ThreadPoolExecutor(3) as pool:  # videos play in real time, so play them all at once
         seen = list(pool.map(watch, models, reels.values(), [folder / title for title in reels]))
-    models[2] = models[2].with_views(
-        {name: [seen[2][p].words for p in paths if seen[2][p]] for name, paths in lessons.items()}
+    models[2] = taught(
+        models[2],
+        {name: [seen[2][p].words for p in paths if seen[2][p]] for name, paths in lessons.items()},
     )
     rows = [
         [title, *score(model, tested, got, rng)]

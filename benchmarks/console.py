@@ -19,6 +19,7 @@ from ommatid_host.training.learning import train
 from ommatid_node.projection.counting import words_within
 from tests.support import synthetic
 from tests.support.console import http, make_site, serve
+from tests.support.models import taught
 from tests.support.pages import publish, table
 
 SIZES = {"Usual": (100, 10, 100_000), "Tenfold": (1000, 100, 1_000_000)}  # as in `prepare`
@@ -36,8 +37,7 @@ def prepare(folder, base, objects, stations, sightings):
         return rng.choice(pools[number], size, replace=False).astype(np.int32)
 
     views = {f"o{n}": [view(n) for _ in range(VIEWS_AN_OBJECT)] for n in range(objects)}
-    photos = dict.fromkeys(views, base.photos[base.objects[0]])
-    base.empty(profile).with_views(views, photos).save(folder / "model")
+    taught(base.of(profile), views).save(folder / "model")
     site = make_site(folder / "site", [f"s{number}" for number in range(stations)])
     projections = {slot: profile.projection(slot) for slot in (1, 2, 3)}
     seen = []

@@ -33,7 +33,7 @@ def test_the_profile_still_gives_the_same_payload(stored):
 
 def test_the_model_opens_whole_and_names_an_old_payload(stored):
     model = Model.load(stored / "model")
-    assert model.objects == tuple(model.photos) == OBJECTS
+    assert model.objects == OBJECTS and all(map(model.portrait, OBJECTS))
     sent = (stored / "view.json").read_text()
     answer = json.loads(output("decode", stored / "model", "--words", stdin=sent)[0])
     assert (answer["label"], answer["words"]) == ("cherry soda", [json.loads(sent)["words"]])

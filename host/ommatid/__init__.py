@@ -1,6 +1,6 @@
 """Ommatid as a library. docs/library.md is its manual."""
 
-from ommatid._model import Model, train
+from ommatid._model import Example, Model, train
 from ommatid_host.recognition.recognizer import Answer
 from ommatid_node import __version__
 from ommatid_node.errors import (
@@ -16,6 +16,7 @@ __all__ = [
     "AbsentError",
     "Answer",
     "DamagedError",
+    "Example",
     "Model",
     "NewerFormatError",
     "OlderFormatError",

@@ -8,11 +8,14 @@ import numpy as np
 import PIL.Image
 
 from ommatid_host.recovery import View
+from ommatid_host.training import videos
 from ommatid_host.training.photos import find_photos
 from ommatid_node.errors import OmmatidError
 
 Place = str | os.PathLike[str]
 Image = Place | PIL.Image.Image | np.ndarray
+Images = Image | Iterable[Image]
+Photos = Place | Mapping[str, Images]
 
 
 def wrong(expected: str, value: object) -> OmmatidError:
@@ -27,8 +30,12 @@ def as_path(path: Place) -> Path:
 
 def as_name(name: str) -> str:
     if not isinstance(name, str):
-        raise wrong("a name as a str", name)
+        raise wrong("a name or an id as a str", name)
     return name
+
+
+def as_names(names: Iterable[str]) -> list[str]:
+    return list(map(as_name, names))
 
 
 def as_slot(camera: int) -> int:
@@ -37,7 +44,7 @@ def as_slot(camera: int) -> int:
     return int(camera)
 
 
-def as_images(images: Image | Iterable[Image]) -> list[Image]:
+def as_images(images: Images) -> list[Image]:
     """One image stands for a list of one. An array of four axes is a stack of images."""
     if isinstance(images, np.ndarray):
         found: list[Image] = list(images) if images.ndim == 4 else [images]
@@ -52,12 +59,20 @@ def as_images(images: Image | Iterable[Image]) -> list[Image]:
     return found
 
 
-def as_photos(photos: Place | Mapping[str, Iterable[Image]]) -> Mapping[str, list]:
+def as_photos(photos: Photos) -> Mapping[str, list]:
     if isinstance(photos, Mapping):
-        return {as_name(name): as_images(images) for name, images in photos.items()}
+        return {as_name(name): _with_stills(as_images(images)) for name, images in photos.items()}
     if not isinstance(photos, str | os.PathLike):
         raise wrong("a folder, or a mapping of names to images", photos)
     return find_photos(photos)
+
+
+def _with_stills(images: list[Image]) -> list:
+    found: list = []
+    for image in images:
+        path = Path(image) if isinstance(image, str | os.PathLike) else None
+        found += videos.stills(path) if path and path.suffix.lower() in videos.SUFFIXES else [image]
+    return found
 
 
 def as_views(payloads: Mapping[int, bytes]) -> list[View]:

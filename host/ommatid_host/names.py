@@ -11,3 +11,8 @@ def tidy(name: str) -> str:
 def name_key(name: str) -> str:
     """Two names with the same key look alike to people, and are the same name."""
     return tidy(unicodedata.normalize("NFKC", name)).casefold()
+
+
+def printable(text: str) -> str:
+    """Names may not move the cursor, or turn the line around."""
+    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)

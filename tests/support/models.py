@@ -4,7 +4,10 @@ import subprocess
 import sys
 
 import cv2
+import numpy as np
 
+from ommatid_host.recognition.teaching import sighting_example
+from ommatid_host.recovery import View
 from tests.support import synthetic
 
 
@@ -23,6 +26,22 @@ def assert_one_line_error(done, cause):
     assert done.returncode != 0
     assert len(done.stderr.splitlines()) == 1, done.stderr
     assert cause in done.stderr
+
+
+def sighting_of(views, time=1.0):
+    """An example of a sighting whose views had these words."""
+    seen = [View(1, (words.tobytes(),), np.sort(words), True) for words in views]
+    return sighting_example(seen, "bench", time, int(time))[0]
+
+
+def taught(model, views):
+    """Teach each object's views, three to a sighting, in one edit."""
+    examples = [
+        sighting_of(words[first : first + 3])._replace(name=name)
+        for name, words in views.items()
+        for first in range(0, len(words), 3)
+    ]
+    return model.changed("teach", examples)
 
 
 def write_views(folder, index, angles):

@@ -1,6 +1,5 @@
 """Making a model, and changing its objects."""
 
-import os
 import sys
 from collections.abc import Callable
 from enum import StrEnum
@@ -10,51 +9,73 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ommatid_host.cli.arguments import ModelFolder, PhotoFolder
-from ommatid_node.errors import NewerFormatError, OmmatidError
+from ommatid_node.errors import AbsentError, OmmatidError
 from ommatid_node.words import RECIPES
 
 if TYPE_CHECKING:
     from ommatid_host.recognition.model import Model
 
 app = typer.Typer()
-objects = typer.Typer(help="List, rename and remove a model's objects.", no_args_is_help=True)
+objects = typer.Typer(help="List, rename, merge, remove and restore objects.", no_args_is_help=True)
 app.add_typer(objects, name="objects")
 
 RecipeName = StrEnum("RecipeName", list(RECIPES))  # type: ignore[misc]
+Recipe = Annotated[
+    RecipeName | None, typer.Option(help="How to describe a view.", show_default="default")
+]
 Budget = Annotated[
     int | None, typer.Option("--bytes", help="Payload bytes a view.", show_default="64")
 ]
+Removed = Annotated[bool, typer.Option("--removed", help="List what can be restored instead.")]
 
 
 @app.command()
 def train(
-    photos: PhotoFolder,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
+    photos: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[PHOTOS]",
+            help="A folder or a video for each object. Leave out to retrain a model from itself.",
+        ),
+    ] = None,
     budget: Budget = None,
-    recipe: Annotated[RecipeName, typer.Option(help="How to describe a view.")] = "default",  # type: ignore[assignment]
+    recipe: Recipe = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace a model even if that loses taught views.")
+        bool,
+        typer.Option("--replace", help="Drop what cannot be relearnt, or a model that is damaged."),
     ] = False,
 ) -> None:
-    """Learn a profile and its objects from photos."""
-    from ommatid_host.training import learning
+    """Learn a profile and its objects. A model in --out keeps its examples, recipe and bytes."""
+    from ommatid_host.training import learning, report, saving
     from ommatid_host.training.photos import find_photos
 
-    found = find_photos(photos)
-    _check_destination(out, replace)  # before the wait
-    _save_new(learning.train(found, str(recipe), budget), out, replace)
+    found = find_photos(photos) if photos else None
+
+    def learn(old: "Model | None") -> "Model":
+        if old is None and found is None:
+            raise AbsentError(f"{out} holds no model to retrain; give a folder of photos")
+        return learning.train(found, recipe and str(recipe), budget, old, replace)
+
+    old, new = saving.retrain(out, learn, replace)
+    if old and (dropped := report.dropped_objects(old, new)):
+        reason = f"not in {photos}" + ", or cannot be relearnt" * replace if photos else "no photos"
+        _say(f"Dropped ({reason}): {', '.join(map(repr, dropped))}")
+    _say_written(new, out)
+    _say(report.training_report(new))
 
 
 @app.command()
-def init(model: ModelFolder, budget: Budget = None) -> None:
+def init(model: ModelFolder, budget: Budget = None, recipe: Recipe = None) -> None:
     """Make an empty model with a general profile, to teach through the cameras."""
-    from ommatid_host.training.learning import train
-    from ommatid_node.profile import FILE_NAME
+    from ommatid_host.training import learning, saving
 
-    if (model / FILE_NAME).exists():
-        raise OmmatidError(f"{model} already holds a model")
-    _check_destination(model)
-    _save_new(train({}, budget=budget), model)
+    def learn(old: "Model | None") -> "Model":
+        if old:
+            raise OmmatidError(f"{model} already holds a model")
+        return learning.train({}, recipe and str(recipe), budget)
+
+    _say_written(saving.retrain(model, learn, replace=False)[1], model)
 
 
 @app.command()
@@ -63,68 +84,82 @@ def enroll(model: ModelFolder, photos: PhotoFolder) -> None:
     from ommatid_host.training import learning
     from ommatid_host.training.photos import find_photos
 
-    _change(model, lambda old: learning.enroll(old, find_photos(photos)))
+    change(model, lambda old: learning.enroll(old, find_photos(photos)))
+
+
+@app.command()
+def undo(model: ModelFolder) -> None:
+    """Take back the last enrolment, lesson, rename, merge, move or removal."""
+
+    def undone(old: "Model") -> "Model":
+        new = old.undone()
+        _say(f"Undoing: {old.contents.edits[-1].title}")
+        return new
+
+    change(model, undone)
 
 
 @objects.command("list")
-def list_objects(model: ModelFolder) -> None:
+def list_objects(model: ModelFolder, removed: Removed = False) -> None:
     """Print each object's name, one a line."""
     from ommatid_host.recognition.model import Model
 
-    for name in Model.load(model).objects:
+    for name in dict.fromkeys(each.name for each in Model.load(model).examples(None, removed)):
         print(name)
 
 
 @objects.command()
 def rename(model: ModelFolder, old: str, new: str) -> None:
     """Give an object another name."""
-    _change(model, lambda before: before.renamed(old, new))
+    change(model, lambda before: before.renamed(old, new))
+
+
+@objects.command()
+def merge(
+    model: ModelFolder,
+    names: list[str],
+    into: Annotated[str, typer.Option(metavar="NAME", help="The object that gets the examples.")],
+) -> None:
+    """Make several objects one."""
+    change(model, lambda old: old.merged(names, into))
 
 
 @objects.command()
 def remove(model: ModelFolder, names: list[str]) -> None:
-    """Forget objects."""
-    _change(model, lambda old: old.without(*names))
+    """Stop recognising objects. `restore` brings them back."""
+    change(model, lambda old: old.without(*names))
 
 
-def _check_destination(folder: Path, replace: bool = False) -> None:
+@objects.command()
+def restore(model: ModelFolder, names: list[str]) -> None:
+    """Bring back removed objects."""
+    change(model, lambda old: old.restored(*names))
+
+
+@objects.command()
+def purge(model: ModelFolder) -> None:
+    """Erase all removed objects and examples for good. No edit so far can then be undone."""
+    change(model, lambda old: old.purged())
+
+
+def change(folder: Path, edit: Callable[["Model"], "Model"]) -> None:
     from ommatid_host.recognition.model import Model
 
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise OmmatidError(f"cannot write the model: {nearest} is not a writable folder")
-    if replace:
-        return
-    try:
-        old = Model.load(folder)
-    except NewerFormatError:
-        raise
-    except (OmmatidError, OSError):
-        return  # There is no model here to lose.
-    if old.taught:
-        raise OmmatidError(
-            f"{folder} holds views of {min(old.taught)!r} that were taught through the cameras, "
-            "and a new profile would lose them; use `ommatid enroll`, another --out, or --replace"
-        )
+    is_same = False
+
+    def checked(old: Model) -> Model:
+        nonlocal is_same
+        is_same = (new := edit(old)) is old
+        return new
+
+    model = Model.edit(folder, checked)
+    _say(f"No change: {folder} has all that") if is_same else _say_written(model, folder)
 
 
-def _save_new(model: "Model", folder: Path, replace: bool = False) -> None:
-    from ommatid_node.storage import locked
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
-        _check_destination(folder, replace)  # again, as someone may have taught it meanwhile
-        model.save(folder)
-    _report(model, folder)
-
-
-def _change(folder: Path, edit: Callable[["Model"], "Model"]) -> None:
-    from ommatid_host.recognition.model import Model
-
-    _report(Model.edit(folder, edit), folder)
-
-
-def _report(model: "Model", folder: Path) -> None:
+def _say_written(model: "Model", folder: Path) -> None:
     count = len(model.objects)
-    summary = f"{count} object{'s' * (count != 1)}, {model.profile.budget} bytes a view"
-    print(f"Wrote {folder}: {summary}", file=sys.stderr)
+    _say(f"Wrote {folder}: {count} object{'s' * (count != 1)}, {model.profile.budget} bytes a view")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

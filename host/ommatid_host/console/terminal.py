@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
+from ommatid_host.names import printable
 from ommatid_host.service.history import Reader
 from ommatid_host.service.host import Host
 from ommatid_host.service.records import Sighting
@@ -133,8 +134,3 @@ def _sizes(sighting: Sighting) -> str:
 
 def _recovery(sighting: Sighting) -> str:
     return f"{sum(view.exact for view in sighting.views)}/{len(sighting.views)} exact"
-
-
-def printable(text: str) -> str:
-    """Names may not move the cursor, or turn the line around."""
-    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)

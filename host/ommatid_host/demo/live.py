@@ -23,11 +23,11 @@ from ommatid_host.console.server import Console
 from ommatid_host.console.terminal import show
 from ommatid_host.demo.objects import DemoObjects, prepare_objects
 from ommatid_host.emulator import Channel, Emulator
+from ommatid_host.recognition.cutouts import small_jpeg
 from ommatid_host.service.host import Host
 from ommatid_host.service.network import Network
 from ommatid_host.service.records import Sighting
 from ommatid_host.service.site import Site
-from ommatid_host.training.photos import small_jpeg
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import open_link
 from ommatid_node.signals import Stop

@@ -111,13 +111,13 @@ def _pairs(evaluation: Evaluation, model: Model) -> Figure:
         for axes, path in zip(row[:-1], pair.photos, strict=False):
             cutout = cut_out(load_image(path))
             axes.imshow(cutout[..., [2, 1, 0, 3][: cutout.shape[2]]])
-            axes.set_title(_short(path.name, 12), size=7, y=-0.16, color="dimgray")
+            axes.set_title(_short(Path(str(path)).name, 12), size=7, y=-0.16, color="dimgray")
         share = f"{len(pair.photos)} of {evaluation.tested[pair.shown]}"
         caption = row[0].text(0, 1.05, f"{_short(pair.shown)}: {share}", transform=row[0].transAxes)
         caption.set_in_layout(False)  # or a long one widens its column
         row[-1].set_title(
             textwrap.fill(f"taken for {_short(pair.taken_for)}", 26), size=9, color="firebrick"
         )
-        if pair.taken_for in model.photos:
-            row[-1].imshow(load_image(io.BytesIO(model.photos[pair.taken_for]))[..., ::-1])
+        if portrait := model.portrait(pair.taken_for):
+            row[-1].imshow(load_image(io.BytesIO(portrait))[..., ::-1])
     return figure

@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ommatid_host.progress import progress
-from ommatid_host.recognition.model import Model, object_name
+from ommatid_host.recognition.model import Model
 from ommatid_host.recognition.recognizer import Answer, Recognizer
 from ommatid_host.recovery import View
+from ommatid_host.training.photos import Photo
 from ommatid_node.encoder import Encoder
 from ommatid_node.errors import OmmatidError
 from ommatid_node.projection.payload import MIN_BUDGET
 from ommatid_node.sources.images import load_image
 from ommatid_node.watching.foreground import cut_out
 
-Photos = Mapping[str, Sequence[Path]]
+Photos = Mapping[str, Sequence[Photo]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Score:
 class Confusion:
     shown: str
     taken_for: str
-    photos: list[Path]
+    photos: list[Photo]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
     if not model.objects:
         raise OmmatidError("the model has no objects yet; enroll or teach some first")
     paths = [path for group in photos.values() for path in group]
-    labels = [object_name(name) for name, group in photos.items() for _ in group]
+    labels = [model.spelling(name) for name, group in photos.items() for _ in group]
     encoder, recognizer = Encoder(model.profile, 1), Recognizer(model)
     descriptions = [
         encoder.encode(cut_out(load_image(path))).description
@@ -90,7 +90,7 @@ def evaluate(model: Model, photos: Photos) -> Evaluation:
     ]
     counts = Counter(labels)
     tested = {name: counts[name] for name in model.objects}
-    mistakes: dict[tuple[str, str], list[Path]] = {}
+    mistakes: dict[tuple[str, str], list[Photo]] = {}
     for path, label, answer in zip(paths, labels, trials[-1][1], strict=True):
         if label in tested and answer.best and answer.best != label:
             mistakes.setdefault((label, answer.best), []).append(path)

@@ -1,10 +1,12 @@
-"""The views that a model has learnt from."""
+"""A model's views as the rows of a matrix."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
+
+from ommatid_host.recognition.examples import Example
 
 
 def count_words(views: Sequence[np.ndarray], word_count: int) -> csr_array:
@@ -16,36 +18,21 @@ def count_words(views: Sequence[np.ndarray], word_count: int) -> csr_array:
     return counts
 
 
-@dataclass(frozen=True)
-class Enrolled:
+class Enrolled(NamedTuple):
     counts: csr_array  # views × words, ordered by label
     labels: np.ndarray  # each view's object, from 0 and with no gaps
     sources: np.ndarray  # a photo and its disturbed copies share a number
+    views: list[np.ndarray]
 
     @classmethod
-    def empty(cls, word_count: int) -> "Enrolled":
-        return cls(count_words([], word_count), np.empty(0, np.int32), np.empty(0, np.int32))
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def words(self) -> list[np.ndarray]:
-        counts = self.counts
-        ends = counts.sum(axis=1).astype(int).cumsum()
-        return np.split(counts.indices.repeat(counts.data.astype(int)), ends)[:-1]
-
-    def take(self, rows: np.ndarray) -> "Enrolled":
-        """Return these views, with labels renumbered to leave no gaps."""
-        labels = np.unique(self.labels[rows], return_inverse=True)[1].astype(np.int32)
-        return Enrolled(self.counts[rows], labels, self.sources[rows])
-
-    def extended(self, counts: csr_array, labels: np.ndarray, sources: np.ndarray) -> "Enrolled":
-        """Add views, leaving out those that their object already has."""
-        counts = csr_array(vstack([self.counts, counts], format="csr"))
-        labels = np.concatenate([self.labels, labels])
-        sources = np.concatenate([self.sources, sources + self.sources.max(initial=-1) + 1])
-        first: dict[tuple[int, bytes], int] = {}
-        for row in np.argsort(labels, kind="stable").tolist():
-            words = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
-            first.setdefault((labels[row], words.tobytes()), row)
-        return Enrolled(counts, labels, sources).take(np.array(list(first.values()), int))
+    def of(cls, groups: Iterable[Sequence[Example]], word_count: int) -> "Enrolled":
+        examples = ((label, each) for label, group in enumerate(groups) for each in group)
+        rows = [
+            (label, source, view)
+            for source, (label, example) in enumerate(examples)
+            for view in example.views
+            if len(view)
+        ]
+        labels, sources = (np.array([row[n] for row in rows], np.int32) for n in range(2))
+        views = [row[2] for row in rows]
+        return cls(count_words(views, word_count), labels, sources, views)

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import accumulate, chain
 
 import numpy as np
 
-from ommatid_host.recognition.classifier import Classifier
-from ommatid_host.recognition.confidence import probabilities
+from ommatid_host.recognition.enrolled import Enrolled
 from ommatid_host.recognition.model import Model
+from ommatid_host.recognition.overlap import OverlapClassifier
+from ommatid_host.recognition.vectors import VectorClassifier
 from ommatid_host.recovery import Recovery, View
 from ommatid_node.encoder import Encoder
 from ommatid_node.errors import OmmatidError
 from ommatid_node.projection.payload import SLOTS
 from ommatid_node.sources.images import ImageLike, load_image
 from ommatid_node.watching.foreground import cut_out
+from ommatid_node.words.vocabulary import BagVocabulary, VectorVocabulary
 
 RANKED = 5
 NAMED_FROM = 0.5  # confidence
@@ -37,10 +38,22 @@ class Answer:
 
 
 class Recognizer:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, earlier: "Recognizer | None" = None) -> None:
+        """`earlier` is that of the model before an edit, from which what still holds is taken."""
         self.model, self._encoder = model, cache(partial(Encoder, model.profile))
-        self.recovery = Recovery(model.profile, model.enrolled.counts, model.enrolled.labels)
-        self._classifier = Classifier(model.features(model.enrolled.words()), model.weights)
+        profile, vocabulary = model.profile, model.profile.vocabulary
+        earlier = earlier if earlier and earlier.model.profile is profile else None
+        self.classifier: OverlapClassifier | VectorClassifier
+        if isinstance(vocabulary, BagVocabulary):
+            enrolled = model.enrolled
+            self.classifier = OverlapClassifier(vocabulary, enrolled, model.contents.fit)
+        else:
+            assert isinstance(vocabulary, VectorVocabulary)
+            enrolled = Enrolled.of([], profile.word_count)  # such words give recovery no prior
+            before = earlier.classifier if earlier else None
+            assert not isinstance(before, OverlapClassifier)
+            self.classifier = VectorClassifier(vocabulary, list(model.groups.values()), before)
+        self.recovery = Recovery(profile, enrolled.counts, enrolled.labels)
 
     def recognize(self, views: Sequence[View]) -> Answer:
         """Name what one station's views show. Raises PayloadError."""
@@ -64,18 +77,18 @@ class Recognizer:
         """Name sightings whose words are already known."""
         # A featureless view says nothing, for or against.
         seen = [[view.words for view in views if len(view.words)] for views in sightings]
-        scores = self._classifier.scores(self.model.features(list(chain(*seen))))
+        objects = self.model.objects
+        judged = [words for words in seen if words and objects]
+        chances = iter(self.classifier.chances(judged) if judged else ())
         return [
-            self._answer(scores[end - len(words) : end], views)
-            for views, words, end in zip(sightings, seen, accumulate(map(len, seen)), strict=True)
+            self._answer(*next(chances), views)
+            if words and objects
+            else Answer(None, objects[0] if objects else None, 0.0, [], views)
+            for views, words in zip(sightings, seen, strict=True)
         ]
 
-    def _answer(self, scores: np.ndarray, views: list[View]) -> Answer:
-        objects = self.model.objects
-        if not scores.size:
-            return Answer(None, objects[0] if objects else None, 0.0, [], views)
-        chances = probabilities(scores, self.model.calibration)
-        leaders = (-chances).argsort()[:RANKED].tolist()
-        ranking = [(objects[number], chances.item(number)) for number in leaders]
+    def _answer(self, numbers: np.ndarray, chances: np.ndarray, views: list[View]) -> Answer:
+        leaders = (-chances).argsort(kind="stable")[:RANKED].tolist()
+        ranking = [(self.model.objects[numbers[place]], chances.item(place)) for place in leaders]
         best, confidence = ranking[0]
         return Answer(best if confidence > NAMED_FROM else None, best, confidence, ranking, views)

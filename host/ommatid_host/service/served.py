@@ -1,29 +1,56 @@
 """The model that a running host answers with."""
 
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from ommatid_host.recognition import folder as files
 from ommatid_host.recognition.model import Model
 from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_node.errors import OmmatidError
 
 GivenNames = list[tuple[int, float, str | None]]  # a sighting's id and time, and its name if any
 
 
 class ServedModel:
+    """Keeps what it has read, so that an edit costs what it changes. Any thread may call it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._recognizer: Recognizer | None = None
+        self._model: Model | None = None  # the newest state that was read
+        self._given: dict[tuple[int, float], str | None] = {}
         self._followers: list[Callable[[GivenNames], object]] = []
+        self._lock = threading.Lock()
 
     def stamp(self) -> object:
         """Return something that changes whenever the stored model does."""
         try:
-            return Model.stamp(self.folder)
-        except OSError:
-            return None  # loading it will say what is wrong
+            return files.stamp(self.folder)
+        except (OmmatidError, OSError) as error:
+            return str(error)  # loading it will say what is wrong
 
     def load(self) -> Recognizer:
-        return Recognizer(Model.load(self.folder))
+        with self._lock:
+            self._model = Model.load(self.folder, self._model)
+            self._recognizer = Recognizer(self._model, self._recognizer)
+            given = {
+                (each.sighting, each.time): None if each.removed else each.name
+                for each in self._model.contents.examples.values()
+                if each.sighting and each.time
+            }
+            news = [(*key, name) for key, name in given.items() if self._given.get(key, "") != name]
+            self._given = given
+            for follower in self._followers if news else ():
+                follower(news)
+            return self._recognizer
+
+    def edit(self, change: Callable[[Model], Model]) -> Model:
+        """The host takes the change up with its next `load`."""
+        return Model.edit(self.folder, change, self._model)
 
     def follow(self, follower: Callable[[GivenNames], object]) -> None:
         """Tell `follower` the names of taught sightings: all now, then those that change."""
-        self._followers.append(follower)
+        with self._lock:
+            self._followers.append(follower)
+            follower([(*key, name) for key, name in self._given.items()])

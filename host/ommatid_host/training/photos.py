@@ -6,15 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from ommatid_host.names import name_key, tidy
 from ommatid_host.training import videos
 from ommatid_node.errors import AbsentError, OmmatidError
 from ommatid_node.profile import FILE_NAME as PROFILE_FILE
 from ommatid_node.sources import images
-from ommatid_node.watching.silhouette import reduced
 
 _FLAT_NAME = re.compile(r"(.+?)__.+")
 _LAYOUT = "put each object's photos in a folder named after it, or name them OBJECT__VIEW.jpg"
@@ -84,11 +80,3 @@ def _object_name(entry: Path) -> str:
     else:
         name = entry.stem
     return tidy(os.fsencode(name).decode(errors="backslashreplace"))  # old archives are not UTF-8
-
-
-def small_jpeg(picture: np.ndarray, long_side: int) -> bytes:
-    """Return a picture for the console, with hidden pixels black."""
-    small = reduced(picture, long_side)
-    if small.shape[2] == 4:
-        small = small[..., :3] * (small[..., 3:] > 127)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -1,53 +1,59 @@
-"""Photos, their copies and collages, as the working images that a recipe learns from."""
+"""Cutouts, their copies and collages, as the working images that a recipe learns from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 
 from ommatid_host.progress import each
+from ommatid_host.recognition.cutouts import unpack_cutout
 from ommatid_host.training.collages import collage
 from ommatid_host.training.copies import working_images
-from ommatid_node.sources.images import ImageLike, load_image
-from ommatid_node.watching.foreground import cut_out
 from ommatid_node.words.vocabulary import Out, Vocabulary, Work
 
-Photos = Mapping[str, Sequence[ImageLike]]
+SAMPLED_PHOTOS = 400
+# Collages make up for few photos, and leave words for the objects that are enrolled later.
+FEWEST_PICTURES, FEWEST_COLLAGES = 200, 40
+GENERAL_COLLAGES = 600  # with no photos at all
 
 
 class Pictures:
-    """A `TrainingSet`. Only the sample is held; other photos are read when they are needed."""
+    """A `TrainingSet` of each object's packed cutouts."""
 
     each = staticmethod(each)
 
-    def __init__(self, photos: Photos, recipe: type[Vocabulary]) -> None:
-        self._recipe, self._counts = recipe, [len(group) for group in photos.values()]
-        self._photos = list(chain(*photos.values()))
-        self._sampled: dict[int, np.ndarray] = {}
-        self._collages: list[np.ndarray] = []
-        self.sample_size = 0
-
-    def draw(self, photos: int, collages: int, rng: np.random.Generator) -> None:
-        numbers = rng.permutation(len(self._photos))[:photos].tolist()
-        self._sampled = dict(zip(numbers, each(self._read, numbers, "Reading photos"), strict=True))
-        self._collages = [collage(rng) for _ in range(collages)]
-        self.sample_size = len(numbers) + collages
+    def __init__(self, objects: Sequence[Sequence[bytes]], recipe: type[Vocabulary]) -> None:
+        self._recipe, self._objects = recipe, objects
+        self.photo_counts = list(map(len, objects))
+        self._photos = list(chain(*objects))
+        rng = np.random.default_rng(0)
+        self._sampled = rng.permutation(len(self._photos))[:SAMPLED_PHOTOS].tolist()
+        count = max(FEWEST_PICTURES - len(self._photos), FEWEST_COLLAGES) * recipe.wants_collages
+        self._collages = [collage(rng) for _ in range(count if objects else GENERAL_COLLAGES)]
+        self.sample_size = len(self._sampled) + len(self._collages)
 
     def sample(self, work: Work[Out]) -> list[Out]:
-        cutouts = [*self._sampled.values(), *self._collages]
-        return each(lambda cutout: work(self._images(cutout)), cutouts, "Sampling patches")
+        photos = [self._photos[number] for number in self._sampled]
+        return self._each(work, [*photos, *self._collages], "Sampling patches")
 
-    def photos(self, work: Work[Out]) -> list[list[Out]]:
-        numbers = range(len(self._photos))
-        done = iter(each(lambda n: work(self._images(self._read(n))), numbers, "Finding words"))
-        return [list(islice(done, count)) for count in self._counts]
+    def photos(self, work: Work[Out], counts: Sequence[int] | None = None) -> list[list[Out]]:
+        counts = self.photo_counts if counts is None else counts
+        chosen = [
+            photos[place * len(photos) // count]
+            for photos, count in zip(self._objects, counts, strict=True)
+            for place in range(count)
+        ]
+        done = iter(self._each(work, chosen, "Describing photos"))
+        return [list(islice(done, count)) for count in counts]
 
     def collages(self, work: Work[Out]) -> list[Out]:
-        return [work(self._images(cutout)) for cutout in self._collages]
+        return self._each(work, self._collages, "Describing collages")
 
-    def _read(self, number: int) -> np.ndarray:
-        cutout = self._sampled.pop(number, None)
-        return cut_out(load_image(self._photos[number])) if cutout is None else cutout
+    def _each(
+        self, work: Work[Out], cutouts: Sequence[bytes | np.ndarray], title: str
+    ) -> list[Out]:
+        def images(cutout: bytes | np.ndarray) -> Iterator[np.ndarray]:
+            unpacked = unpack_cutout(cutout) if isinstance(cutout, bytes) else cutout
+            return working_images(unpacked, self._recipe)
 
-    def _images(self, cutout: np.ndarray) -> Iterator[np.ndarray]:
-        return working_images(cutout, self._recipe)
+        return each(lambda cutout: work(images(cutout)), cutouts, title)

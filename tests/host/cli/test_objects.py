@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ommatid_host.recognition import model as model_module
+from ommatid_host.recognition import folder as model_module
 from ommatid_host.recognition.model import Model
 from ommatid_host.training.photos import find_photos
-from tests.support.models import assert_one_line_error, output, run, write_views
+from tests.support.models import assert_one_line_error, output, run, taught, write_views
 
 NAMES = ["Crème brûlée", "牛奶", "tin, 2%"]
 
@@ -31,7 +31,7 @@ def decode(model, sightings, *options):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -100,20 +100,36 @@ def test_decode_answers_up_to_a_bad_line_and_names_it(model, sent, line, cause):
 
 def test_a_payload_from_another_profile(model, sent):
     old = Model.load(model)
-    Model.empty(replace(old.profile, seed=old.profile.seed + 1)).save(model)
+    Model.of(replace(old.profile, seed=old.profile.seed + 1)).save(model)
     assert_one_line_error(run("decode", model, stdin=json.dumps(sent)), "another profile")
 
 
-@pytest.mark.parametrize("pattern", ["profile.omp", "objects-*"])
-@pytest.mark.parametrize(("place", "cause"), [(-100, "damaged"), (17, "newer")])
-def test_a_damaged_or_newer_model(home, model, pattern, place, cause):
+@pytest.mark.parametrize(
+    ("pattern", "place", "cause"),
+    [
+        ("profile.omp", -100, "damaged"),
+        ("profile.omp", 17, "newer"),
+        ("objects-*", 1, "damaged"),
+        ("objects-*", "牛奶".encode(), "damaged"),
+        ("objects-*", b"JFIF", "damaged"),  # a picture
+        ("objects-*", 62, "newer"),
+    ],
+)
+def test_train_refuses_a_model_that_it_cannot_read(home, model, pattern, place, cause):
     (path,) = model.glob(pattern)
     data = bytearray(path.read_bytes())
-    data[place] ^= 1
+    data[place if isinstance(place, int) else data.rindex(place)] ^= 1
     path.write_bytes(data)
-    assert_one_line_error(run("objects", "list", model), cause)
-    if cause == "newer":
-        assert_one_line_error(run("train", home / "photos", "--out", model), cause)
+    before = contents(model)
+    assert_one_line_error(run("train", home / "photos", "--out", model), cause)
+    assert contents(model) == before
+
+
+def test_only_replace_discards_a_model_that_lost_its_profile(home, model):
+    (model / "profile.omp").unlink()
+    assert_one_line_error(run("train", home / "photos", "--out", model), "lacks profile.omp")
+    output("train", home / "photos", "--out", model, "--replace")
+    assert output("objects", "list", model) == sorted(NAMES, key=str.casefold)
 
 
 def test_a_failed_train_leaves_the_old_model_whole(home, model, tmp_path):
@@ -131,29 +147,49 @@ def test_a_failed_train_leaves_the_old_model_whole(home, model, tmp_path):
 def test_a_crash_between_the_two_files_leaves_the_old_model(model, monkeypatch):
     old, write = Model.load(model), model_module.write_atomically
 
-    def fail_on_the_profile(path, data):
+    def fail_on_the_profile(path, data, like=None):
         if path.name == "profile.omp":
             raise OSError
         write(path, data)
 
     monkeypatch.setattr(model_module, "write_atomically", fail_on_the_profile)
     with pytest.raises(OSError):
-        Model.empty(replace(old.profile, seed=0)).save(model)
+        Model.of(replace(old.profile, seed=0)).save(model)
     assert Model.load(model).objects == old.objects
 
 
-def test_train_does_not_lose_taught_objects_unasked(home, model):
-    Model.load(model).with_views({"taught": [np.arange(50)]}).save(model)
-    assert_one_line_error(run("train", home / "photos", "--out", model), "'taught'")
-    output("train", home / "photos", "--out", model, "--replace")
+def test_train_keeps_taught_views_or_refuses(home, model):
+    taught(Model.load(model), {"taught": [np.arange(50)]}).save(model)
+    output("train", home / "photos", "--out", model, "--bytes=32")
+    assert "taught" in output("objects", "list", model)
+    assert_one_line_error(run("train", "--out", model, "--recipe=paper"), "'taught'")
+    done = run("train", "--out", model, "--recipe=paper", "--bytes=512", "--replace")
+    assert "Dropped (no photos): 'taught'" in done.stderr
     assert sorted(output("objects", "list", model)) == sorted(NAMES)
 
 
-def test_train_does_not_lose_views_taught_to_a_photographed_object(home, model):
-    taught = Model.load(model).with_views({NAMES[1]: [np.arange(50)]}).renamed(NAMES[1], "milk")
-    taught.without(NAMES[0]).save(model)
-    assert_one_line_error(run("train", home / "photos", "--out", model), "'milk'")
-    assert not taught.without("milk").taught
+def test_train_lists_the_objects_that_left_the_folder(home, model, tmp_path):
+    photos = shutil.copytree(home / "photos", tmp_path / "photos")
+    shutil.rmtree(photos / NAMES[1])
+    done = run("train", photos, "--out", model)
+    assert f"Dropped (not in {photos}): '{NAMES[1]}'" in done.stderr
+    assert_one_line_error(run("train", "--out", tmp_path / "none"), "no model to retrain")
+
+
+def test_examples_are_listed_moved_removed_and_brought_back(model):
+    before = output("examples", "list", model)
+    id, name, kind, source = before[0].split("\t")
+    assert (name, kind, source) == (NAMES[0], "trained", "0.png")
+    output("examples", "move", model, id, "--to", "other")
+    output("objects", "merge", model, "OTHER", "--into", NAMES[1])
+    output("examples", "remove", model, id)
+    (line,) = output("examples", "list", model, NAMES[1], "--removed", "--json")
+    assert json.loads(line)["id"] == id
+    for _ in range(3):
+        output("undo", model)
+    assert output("examples", "list", model) == before
+    assert_one_line_error(run("undo", model), "nothing to undo")
+    assert_one_line_error(run("examples", "restore", model, "beef"), "no example 'beef'")
 
 
 def test_train_into_a_file(home, images):

@@ -39,7 +39,7 @@ def test_replay_judges_old_sightings_with_a_new_model(running, model, ommatid):
     assert (changed["id"], changed["was"]) == (2, NAMES[1])
     assert not ommatid("replay", model, "--until", "2001-01-01").stdout
 
-    Model.empty(replace(old.profile, seed=old.profile.seed ^ 1)).save(model)
+    Model.of(replace(old.profile, seed=old.profile.seed ^ 1)).save(model)
     with pytest.raises(OmmatidError, match="another profile"):
         ommatid("replay", model)
 

@@ -12,6 +12,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from ommatid_host.console.client import call
+from ommatid_host.recognition import folder
 from ommatid_host.recognition.model import Model
 from ommatid_node.camera.config import load_config
 from ommatid_node.errors import OmmatidError
@@ -135,18 +136,18 @@ def test_bad_requests_name_their_cause_and_change_nothing(running, model):
     ]
     with running() as run:
         run.see(0)
-        stamp = Model.stamp(model)
+        stamp = folder.stamp(model)
         for route, options, status, cause in cases:
             response = run.api.request(*route.split(), **options)
             assert (response.status_code, cause in response.text) == (status, True), response.text
-        assert Model.stamp(model) == stamp
+        assert folder.stamp(model) == stamp
 
 
 def test_a_sighting_from_another_profile_cannot_be_taught(running, model):
     with running() as run:
         run.see(0)
         old = Model.load(model).profile
-        Model.empty(replace(old, seed=old.seed ^ 1)).save(model)
+        Model.of(replace(old, seed=old.seed ^ 1)).save(model)
         wait_for(lambda: not run.host.network.model.objects)
         response = run.api.post("api/objects/teach", json={"name": "a", "sighting": 1})
         assert "another profile" in response.json()["error"]

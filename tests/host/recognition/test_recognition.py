@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 from sklearn.kernel_ridge import KernelRidge
 
 from ommatid_host.progress import each
-from ommatid_host.recognition import classifier
+from ommatid_host.recognition import overlap_scores as classifier
 from ommatid_host.recognition.enrolled import count_words
 from ommatid_host.recognition.recognizer import Recognizer
 from ommatid_host.recovery import View
@@ -13,7 +13,7 @@ from ommatid_node.encoder import Encoder
 from ommatid_node.watching.foreground import cut_out
 from ommatid_node.words.growing import grow_tree
 from tests.support import synthetic
-from tests.support.models import write_views
+from tests.support.models import taught, write_views
 from tests.support.words import random_words, view_of
 
 NAMES = synthetic.object_names()
@@ -99,7 +99,7 @@ def test_enrolling_adds_objects_and_leaves_the_profile(model, photos):
 
 
 def test_enrolling_the_same_photos_again_adds_nothing(model, photos):
-    assert len(enroll(model, {NAMES[0]: photos[NAMES[0]]}).enrolled) == len(model.enrolled)
+    assert enroll(model, {NAMES[0]: photos[NAMES[0]]}) is model
 
 
 def test_a_removed_object_is_no_longer_named(model):
@@ -116,11 +116,11 @@ def test_two_objects_with_three_photos_each(tmp_path):
 def test_a_general_model_is_taught_from_words_alone():
     model = train({})
     assert answer(model, views(0)).best is None
-    taught = {
+    lessons = {
         NAMES[index]: [view.words for view in answer(model, views(index, range(0, 360, 24))).views]
         for index in range(KNOWN)
     }
-    model = model.with_views(taught)
+    model = taught(model, lessons)
     assert [answer(model, views(index)).label for index in range(KNOWN)] == NAMES[:KNOWN]
 
 
@@ -141,7 +141,7 @@ def test_scores_match_scikit_learns_kernel_ridge():
 
     oracle = KernelRidge(alpha=classifier.RIDGE, kernel="precomputed")
     expected = oracle.fit(kernel(known, known), np.eye(8)[labels[::2]]).predict(kernel(new, known))
-    ours = classifier.Classifier(known, classifier.fit_weights(known, labels[::2]))
+    ours = classifier.Scorer(known, classifier.fit_weights(known, labels[::2]))
     np.testing.assert_allclose(ours.scores(new), expected, atol=1e-4)
 
 

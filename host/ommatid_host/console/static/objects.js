@@ -56,7 +56,7 @@ function rename(name) {
 }
 
 function confirmRemoval(name) {
-  dialog(`Remove ${name}?`, el("p", "The model forgets all its views. Past sightings stay in the history."), {
+  dialog(`Remove ${name}?`, el("p", "It is no longer recognised, until `ommatid objects restore` brings it back. Past sightings stay in the history."), {
     verb: "Remove",
     danger: true,
     submit: () => remove("objects", name).then(refresh),

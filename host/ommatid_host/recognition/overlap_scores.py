@@ -95,7 +95,7 @@ def _regress(units: csr_array, own_count: int) -> np.ndarray:
     return sposv(system.T, targets, overwrite_a=True)[1]
 
 
-class Classifier:
+class Scorer:
     def __init__(self, views: csr_array, weights: csr_array) -> None:
         self._weights = weights
         self._scales = _sizes(views) ** (OWN_SIZE_POWER - 1)

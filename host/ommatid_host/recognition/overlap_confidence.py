@@ -1,4 +1,4 @@
-"""Fuses the views' scores, and turns them into probabilities that allow for a stranger."""
+"""Turns the scores of shared words into probabilities that allow for a stranger."""
 
 from bisect import bisect_right
 from concurrent.futures import ThreadPoolExecutor
@@ -7,24 +7,18 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
-from ommatid_host.recognition.classifier import Classifier, fit_weights
+from ommatid_host.recognition.fusion import fuse
+from ommatid_host.recognition.overlap_scores import Scorer, fit_weights
 
 # A calibration is a (slope, threshold) for sightings of each of these sizes and up.
 SIZES = (1, 2, 3, 6)
 # Typical of the calibrations that cross-validation finds on training photos.
 USUAL = np.array([[14.0, 0.40], [17.0, 0.44], [20.0, 0.45], [22.0, 0.43]])
-WORST_VIEW_WEIGHT = 0.2
 STRANGER_SHARE = 0.5  # of the sightings that calibration expects
 PRIOR_OBJECTS = 8  # with this many objects, the photos count as much as USUAL does
 _TRIALS = 20  # simulated sightings an object
 _SLOPES = np.geomspace(6, 48, 10)
 _THRESHOLDS = np.linspace(0.15, 0.64, 50)
-
-
-def fuse(scores: np.ndarray) -> np.ndarray:
-    """Average over views, the last axis but one. A blocked or misleading view counts for little."""
-    discount = 1 - WORST_VIEW_WEIGHT
-    return (scores.sum(-2) - discount * scores.min(-2)) / (scores.shape[-2] - discount)
 
 
 def probabilities(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
@@ -64,11 +58,11 @@ def _validate(
     if not len(shown):
         return []
     known, numbers = np.unique(labels[shown], return_inverse=True)
-    classifier = Classifier(views[shown], fit_weights(views[shown], numbers))
+    scorer = Scorer(views[shown], fit_weights(views[shown], numbers))
     rng, trials = np.random.default_rng(0), []
     for label in rng.permutation(np.unique(labels[strangers | hidden]))[:200]:
         rows = rng.permutation(np.flatnonzero((labels == label) & (strangers | hidden)))[:20]
-        scores = classifier.scores(views[rows])
+        scores = scorer.scores(views[rows])
         picks = rng.integers(len(rows), size=(_TRIALS, SIZES[-1]))
         fused = np.stack([fuse(scores[picks[:, :size]]) for size in SIZES])
         is_own = known == label

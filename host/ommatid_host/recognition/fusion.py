@@ -1,0 +1,11 @@
+"""Joins the scores of a sighting's views."""
+
+import numpy as np
+
+WORST_VIEW_WEIGHT = 0.2
+
+
+def fuse(scores: np.ndarray) -> np.ndarray:
+    """Average over views, the last axis but one. A blocked or misleading view counts for little."""
+    discount = 1 - WORST_VIEW_WEIGHT
+    return (scores.sum(-2) - discount * scores.min(-2)) / (scores.shape[-2] - discount)

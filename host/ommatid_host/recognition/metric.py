@@ -1,0 +1,100 @@
+"""The host's own measure of likeness, refitted as objects come and go.
+
+It whitens vectors by how views of one object differ, so that those differences count for less than
+the ones between objects. This is what lets enrolled and taught objects do nearly as well as trained
+ones, under a map that never saw them.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from ommatid_host.recognition.examples import Example
+from ommatid_node.words.vocabulary import VectorVocabulary
+
+SHRINKAGE = 0.5  # of the mean variance, added to every direction's
+FEW_VIEWS = 100  # with this many, the shrinkage is one more
+CENTRING = 0.0
+_CHUNK = 100  # objects at a time, which bounds memory
+
+Group = Sequence[Example]  # of one object
+
+
+class Rows(NamedTuple):
+    """An object's views, in an order that does not depend on how it came by them."""
+
+    vectors: np.ndarray
+    examples: np.ndarray  # the number of each view's example
+    originals: np.ndarray  # whether a view is real, and not a copy
+    grey: np.ndarray  # whether it is a grey copy
+
+
+def rows_of(vocabulary: VectorVocabulary, groups: Sequence[Group]) -> Iterator[Rows]:
+    for first in range(0, len(groups), _CHUNK):
+        chunk = [list(_views(vocabulary, group)) for group in groups[first : first + _CHUNK]]
+        vectors = vocabulary.vectors([view[0] for view in chain(*chunk)])
+        parts = np.split(vectors, np.cumsum([len(views) for views in chunk[:-1]], dtype=int))
+        for views, part in zip(chunk, parts, strict=True):
+            yield Rows(part, *map(np.array, list(zip(*views, strict=True))[1:]))
+
+
+def _views(vocabulary: VectorVocabulary, group: Group) -> Iterator[tuple]:
+    for number, example in enumerate(sorted(group)):
+        views, is_photo = example.views, example.is_photo
+        coloured = len(views) - vocabulary.grey_copies * is_photo
+        for place, words in enumerate(views):
+            if len(words):
+                yield words, number, not (is_photo and place), place >= coloured
+
+
+class _Summary(NamedTuple):
+    group: Group
+    mean: np.ndarray
+    view_count: int
+
+
+class Metric:
+    def __init__(
+        self, vocabulary: VectorVocabulary, groups: Sequence[Group], earlier: "Metric | None" = None
+    ) -> None:
+        """Only the objects that differ from `earlier`'s are read."""
+        size = vocabulary.dimensions
+        keys = [tuple([example.id for example in group]) for group in groups]
+        known = earlier._summaries if earlier else {}
+        self._summaries: dict[tuple[str, ...], _Summary] = {k: known[k] for k in keys if k in known}
+        self._scatter: np.ndarray = earlier._scatter.copy() if earlier else np.zeros((size, size))
+        self._freedom: int = earlier._freedom if earlier else 0
+        gone = [summary.group for key, summary in known.items() if key not in self._summaries]
+        for rows in rows_of(vocabulary, gone):
+            self._count(rows, -1)
+        new = {key: group for key, group in zip(keys, groups, strict=True) if key not in known}
+        for key, rows in zip(new, rows_of(vocabulary, list(new.values())), strict=True):
+            self._summaries[key] = _Summary(new[key], self._count(rows, +1), len(rows.vectors))
+        summaries = [self._summaries[key] for key in keys]
+        means = np.array([summary.mean for summary in summaries], np.float32).reshape(-1, size)
+        self.view_counts = np.array([summary.view_count for summary in summaries], int)
+        self._centre = (CENTRING * means.sum(0) / (len(means) + 10)).astype(np.float32)
+        self._whitening = self._fit_whitening()
+        self.centroids = self.apply(means)
+
+    def apply(self, vectors: np.ndarray) -> np.ndarray:
+        """Return unit vectors whose dot products are likenesses."""
+        whitened = (vectors - self._centre) @ self._whitening
+        return whitened / (np.linalg.norm(whitened, axis=1, keepdims=True) + np.float32(1e-12))
+
+    def _count(self, rows: Rows, sign: int) -> np.ndarray:
+        """Add views to the scatter within objects, or take them out. Return their mean."""
+        vectors = rows.vectors[~rows.grey].astype(np.float64)  # colour must not become noise
+        offsets = vectors - (mean := vectors.mean(0))
+        self._scatter += sign * (offsets.T @ offsets)
+        self._freedom += sign * (len(vectors) - 1)
+        return mean
+
+    def _fit_whitening(self) -> np.ndarray:
+        if not self._freedom:
+            return np.eye(len(self._scatter), dtype=np.float32)
+        variances, axes = np.linalg.eigh(self._scatter)
+        floor = variances.mean() * (SHRINKAGE + FEW_VIEWS / self._freedom) + 1e-9
+        return (axes / np.sqrt(variances + floor)).astype(np.float32)
