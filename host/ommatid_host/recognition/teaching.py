@@ -24,7 +24,9 @@ def sighting_example(
     if len(pictures) < len(usable):  # relearning from some would lose the other views
         pictures = ()
     words = pack_views([view.words for view in usable])
-    return Example(id, "", "taught", words, len(pictures), station, "", sighting, time), pictures
+    return Example(
+        id, "", "taught", words, len(pictures), station, "", sighting, float(time)
+    ), pictures
 
 
 def teach(

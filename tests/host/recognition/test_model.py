@@ -135,7 +135,7 @@ def test_restoring_an_object_leaves_out_what_was_removed_before_it(model):
 
 def test_purging_erases_pictures_from_the_disk(model, tmp_path):
     model.save(tmp_path)
-    picture = model.cutouts(model.examples("a")[0])[0][700:800]
+    picture = model.cutouts(model.examples("a")[0])[0][3000:3100]
     Model.edit(tmp_path, lambda old: old.without("a"))
     assert picture in next(tmp_path.glob("objects-*")).read_bytes()
     assert not Model.edit(tmp_path, Model.purged).examples(removed=True)
