@@ -87,7 +87,7 @@ class Deployment:
     def trigger(self):
         """Return the trigger's number, or -1 while the host is away."""
         with suppress(OmmatidError, OSError, HTTPException):
-            reply = call(self.site.folder, "/api/trigger", {"station": _STATION}, timeout=10)
+            reply = call(self.site.folder, _STATION, "/api/trigger", {"station": _STATION}, 10)
             return json.loads(reply)["trigger"]
         return -1
 

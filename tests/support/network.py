@@ -11,15 +11,20 @@ from functools import partial
 from types import SimpleNamespace
 
 from ommatid_host.service.protocol.host import HostProtocol
+from ommatid_host.service.records import Stored
 from ommatid_host.service.site import Camera, Settings
 from ommatid_node.errors import PayloadError
 from ommatid_node.protocol.camera import CameraProtocol
+from ommatid_node.protocol.stays import Stay
 
 PROFILE = b"the first profile"
 
 
 class NameReader:
-    """A payload that ends in "?" is inexact, one that ends in "~" unsure, and "bad" malformed."""
+    """A payload that ends in "?" is inexact, one that ends in "~" unsure, and "bad" malformed.
+
+    One that starts with "stranger" is like no object.
+    """
 
     def __init__(self, profile=PROFILE):
         digest = hashlib.sha256(profile).digest()
@@ -32,13 +37,15 @@ class NameReader:
         if b"bad" in last:
             raise PayloadError("malformed")
         name = views[0].payloads[0].decode()
+        sure = not all(each.endswith(b"~") for each in last)
+        chance = 0.0 if name.startswith("stranger") else 1.0 if sure else 0.5
         return SimpleNamespace(
             label=name,
             best=name,
-            confidence=1.0,
-            ranking=[],
+            confidence=chance,
+            ranking=[(name.rstrip("~?"), chance)],
             views=[view._replace(exact=not view.payloads[-1].endswith(b"?")) for view in views],
-            unsure=all(each.endswith(b"~") for each in last),
+            unsure=chance < 1,
         )
 
     def recognize_many(self, sightings):
@@ -58,6 +65,8 @@ class VirtualSite:
             for i in range(cameras)
         ]
         self.sightings, self.sent = [], []
+        self.disk_stalls = False
+        self.frames = {}  # track -> the payload of its other frame
         self.shown = {}  # address -> what that camera would capture on a trigger
         self.cameras, self._clocks = {}, {}
         self._events, self._order = [], itertools.count()
@@ -67,14 +76,16 @@ class VirtualSite:
             self.start_camera(camera.address)
         self.at(0.0, self._tick)
 
-    def start_host(self, profile=PROFILE):
+    def start_host(self, profile=PROFILE, **options):
         def send(link, address, packet):
             self._carry(address, False, packet)
 
         self.host = HostProtocol(
-            NameReader(profile), self.settings, send, self.now, self.rng.randbytes
+            NameReader(profile), self.settings, send, self.now, self.rng.randbytes, **options
         )
         self.host.set_cameras(self.site)
+        stored = [Stored(s.label, s.confidence, s.origins) for s in self.sightings]
+        self.host.remember(stored, self.now)
 
     def start_camera(self, address, profile=PROFILE):
         self._clocks[address] = self.rng.uniform(-1e5, 1e5)
@@ -92,6 +103,14 @@ class VirtualSite:
     def report(self, address, payload, refine=lambda round: b"more", **options):
         now = self.clock(address)
         self.cameras[address].report(payload, refine, now, now, **options)
+
+    def track(self, address, payload, stay, left=None, track=None):
+        """Report an object that came `stay` seconds ago, and left `left` seconds ago if at all."""
+        now = self.clock(address)
+        seen = Stay(now - stay, now, None)
+        if left is not None:
+            seen = Stay(now - stay, now - self.rng.uniform(left, stay), now - left)
+        self.cameras[address].report(payload, lambda round: b"more", seen, now, track=track)
 
     def join(self):
         self.run_until(lambda: all(camera.ready for camera in self.cameras.values()))
@@ -116,14 +135,21 @@ class VirtualSite:
     def contents(self):
         return [[view.payloads[0] for view in sighting.views] for sighting in self.sightings]
 
+    def store(self, sightings):
+        if not self.disk_stalls:
+            self.sightings += sightings
+            self.host.acknowledge(sightings)
+
     def deliver(self, address, upward, packet):
         if upward and self.host:
             self.host.receive(0, address, packet, -50, self.now)
-            self.sightings += self.host.advance(self.now)
+            self.store(self.host.advance(self.now))
         elif not upward and (camera := self.cameras.get(address)):
             camera.receive(packet, self.clock(address))
             while camera.triggers:
                 self.report(address, self.shown[address], trigger=camera.triggers.popleft())
+            for track in list(camera.wanted_tracks):
+                camera.share_frame(track, self.frames.get(track, b""))
 
     def _carry(self, address, upward, packet):
         self.sent.append((address, upward, packet))
@@ -132,7 +158,7 @@ class VirtualSite:
 
     def _tick(self):
         if self.host:
-            self.sightings += self.host.advance(self.now)
+            self.store(self.host.advance(self.now))
         for address, camera in self.cameras.items():
             camera.tick(self.clock(address))
         self.at(0.1, self._tick)

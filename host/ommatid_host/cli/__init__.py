@@ -25,6 +25,8 @@ def _options(
     """Name objects from small cameras that send one radio packet a view."""
 
 
-_TOPICS = "demo objects examples recognize evaluate reproduce camera channel simulate boards serve"
+_TOPICS = (
+    "demo objects examples recognize evaluate reproduce camera channel simulate boards serve replay"
+)
 for _topic in _TOPICS.split():
     app.add_typer(import_module(f"{__name__}.{_topic}").app)

@@ -10,11 +10,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ommatid_host.cli.arguments import SITE, SiteFolder
+from ommatid_node.errors import AbsentError
 
 app = typer.Typer(name="camera", help="Add, list, remove and reach cameras.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The camera's name.")]
-Capture = Literal["motion", "trigger"]
+Capture = Literal["motion", "rest", "trigger"]
 
 
 @app.command()
@@ -101,7 +102,7 @@ def snapshot(
     """Fetch a small picture with the crop box, through the running host, to aim a camera."""
     from ommatid_host.service.site import Site
 
-    jpeg = _call(site, "/api/cameras/snapshot", name=name)
+    jpeg = _call_camera(site, "/api/cameras/snapshot", name)
     stem = Site.open(site).config_path(name).stem
     out = out or Path(f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}.jpg")
     out.write_bytes(jpeg)
@@ -111,16 +112,24 @@ def snapshot(
 @app.command()
 def trigger(station: str, site: SiteFolder = SITE) -> None:
     """Make a station's cameras send a view now, through the running host."""
-    print(_call(site, "/api/trigger", station=station).decode())
+    from ommatid_host.console.client import call
+    from ommatid_host.service.site import Site, station_named
+
+    stations = Site.open(site).stations()
+    if (station := station_named(station, stations)) not in stations:
+        raise AbsentError(f"{site} has no station named {station!r}")
+    print(call(site, station, "/api/trigger", {"station": station}).decode())
 
 
 @app.command()
 def push(name: Name, site: SiteFolder = SITE) -> None:
     """Send a camera the model's profile now, ahead of others that wait for it."""
-    _call(site, "/api/cameras/push", name=name)
+    _call_camera(site, "/api/cameras/push", name)
 
 
-def _call(site: Path, route: str, **body: str) -> bytes:
+def _call_camera(site: Path, route: str, name: str) -> bytes:
     from ommatid_host.console.client import call
+    from ommatid_host.service.site import Site
 
-    return call(site, route, body)
+    camera = Site.open(site).camera(name)
+    return call(site, camera.station, route, {"name": camera.name})

@@ -1,13 +1,8 @@
-"""`serve`, `gateway` and `replay`."""
+"""`serve` and `gateway`."""
 
-import json
 import socket
-import sys
-import unicodedata
-from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -72,7 +67,7 @@ def serve(
     from ommatid_host.service.history import Retention
     from ommatid_host.service.host import Host
     from ommatid_host.service.mqtt.broker import BrokerSettings
-    from ommatid_host.service.site import Site
+    from ommatid_host.service.site import Site, station_named
     from ommatid_node.links import open_link
 
     if home_assistant and not mqtt:
@@ -80,8 +75,8 @@ def serve(
     broker = BrokerSettings.parse(mqtt) if mqtt else None
     Model.load(model)  # before a mistyped command leaves a new site behind
     place = Site.create(site)
-    stations = {unicodedata.normalize("NFC", name).strip() for name in station or ()}
-    known = {camera.station for camera in place.cameras().values()}
+    known = place.stations()
+    stations = {station_named(name, known) for name in station or ()}
     if stations - known:
         raise OmmatidError(f"{site} has no station named {min(stations - known)!r}")
     radios = []
@@ -127,35 +122,3 @@ def gateway(
         raise OmmatidError(f"--pan takes a number such as 20512 or 0x5020, not {pan!r}") from None
     with open_link(link, settings) as radio:
         run_gateway(radio, broker, name or f"{socket.gethostname()}-{channel}", stop)
-
-
-@app.command()
-def replay(
-    model: ModelFolder,
-    site: SiteFolder = SITE,
-    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
-    since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
-    until: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
-    changed: Annotated[bool, typer.Option("--changed", help="Print only what changes.")] = False,
-) -> None:
-    """Judge stored sightings again with MODEL, a JSON line each. The history stays as it is."""
-    from ommatid_host.recognition.model import Model
-    from ommatid_host.recognition.recognizer import Recognizer
-    from ommatid_host.service.history import FILE_NAME, Filter, History
-    from ommatid_host.service.history.replay import replay as judged
-
-    if not (site / FILE_NAME).exists():
-        raise OmmatidError(f"{site} holds no history; `ommatid serve` writes one")
-    start, end = (moment.timestamp() if moment else None for moment in (since, until))
-    wanted = Filter(station, since=start, until=end)
-    tally = Counter({"the same": 0, "changed": 0})
-    for line in judged(History(site / FILE_NAME), Recognizer(Model.load(model)), wanted, tally):
-        if not changed or line["label"] != line["was"]:
-            print(json.dumps(line))
-    fates = "".join(f", {count} {fate}" for fate, count in tally.items() if count)
-    print(f"{tally.total()} sightings{fates}", file=sys.stderr)
-    if tally["under another profile"] and not (tally["the same"] or tally["changed"]):
-        raise OmmatidError(
-            f"{model} cannot read these payloads, which were made under another profile; "
-            "`ommatid enroll` keeps a model's profile, and `ommatid train` does not"
-        )

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 
 from ommatid_host.console.fields import Running, Text
 from ommatid_host.service.records import CameraStatus, timestamp
+from ommatid_host.service.site import station_named
 from ommatid_node.errors import OmmatidError
 
 router = APIRouter(prefix="/api")
@@ -34,6 +35,7 @@ def add(
     host: Running, name: Text, station: Text, snapshots: Annotated[bool, Body()] = False
 ) -> Response:
     """Add a camera. The response holds its config file, key and all, and no other ever will."""
+    station = station_named(station, host.network.site.stations() | set(host.stations or ()))
     if host.stations is not None and station not in host.stations:
         raise OmmatidError(f"this host serves only the stations {', '.join(sorted(host.stations))}")
     camera = host.network.site.add_camera(name, station, snapshots=snapshots)

@@ -11,7 +11,7 @@ from typing import Self
 import uvicorn
 
 from ommatid_host.console.app import create_app
-from ommatid_host.console.client import ADDRESS_FILE
+from ommatid_host.console.client import address_file
 from ommatid_host.console.guard import TOKEN_FILE, TOKEN_VARIABLE, Guard, is_loopback, token_for
 from ommatid_host.service.host import Host
 from ommatid_node.errors import OmmatidError
@@ -31,7 +31,8 @@ class Console:
         self._folder = host.network.site.folder
         self.token = token_for(address, self._folder)
         self.url = ""  # known once it has started
-        self._address, self._port, self._address_file = address, port, self._folder / ADDRESS_FILE
+        self._address, self._port, self._stations = address, port, host.stations
+        self._address_file = address_file(self._folder, host.stations)
         self._certificate = str(certificate.resolve()) if certificate else None
         self._app = create_app(host, self.token)
 
@@ -71,6 +72,7 @@ class Console:
             "port": port,
             "token": self.token,
             "certificate": self._certificate,
+            "stations": sorted(self._stations or ()),
         }
         with suppress(OSError):  # a full disk must not keep the host from starting
             write_atomically(self._address_file, json.dumps(fields).encode(), mode=0o600)

@@ -15,6 +15,7 @@ from ommatid_host.console.fields import MAX_ID, Running
 from ommatid_host.service.history import Filter, Reader
 from ommatid_host.service.history.export import as_csv
 from ommatid_host.service.records import Sighting, timestamp
+from ommatid_host.service.site import station_named
 
 router = APIRouter(prefix="/api")
 
@@ -30,10 +31,11 @@ class Filters(BaseModel, extra="forbid"):  # a mistyped filter would otherwise m
     since: datetime | None = None
     until: datetime | None = None
 
-    def wanted(self) -> Filter:
+    def wanted(self, host: Running) -> Filter:
         times = self.since, self.until
         start, end = (t.replace(tzinfo=t.tzinfo or UTC).timestamp() if t else None for t in times)
-        return Filter(self.station, self.label, self.unknown, start, end)
+        station = self.station and station_named(self.station, host.network.stations)
+        return Filter(station, self.label, self.unknown, start, end)
 
 
 class Page(Filters):
@@ -45,7 +47,7 @@ class Page(Filters):
 def page(host: Running, query: Annotated[Page, Query()]) -> Response:
     """A page of the history, newest first. Pass `next` as `before` for the following page."""
     limit = query.limit
-    rows = host.feed.history.page(query.wanted(), limit + 1, query.before)
+    rows = host.feed.history.page(query.wanted(host), limit + 1, query.before)
     sightings = [
         {**row._asdict(), "time": timestamp(row.time), "confidence": round(row.confidence, 4)}
         for row in rows[:limit]
@@ -59,7 +61,9 @@ def export(host: Running, query: Annotated[Filters, Query()]) -> Response:
     """All that the filters match, oldest first."""
     host.feed.history.newest_id()  # an unreadable file gives an error, not half a download
     headers = {"content-disposition": 'attachment; filename="sightings.csv"'}
-    return StreamingResponse(as_csv(host.feed.history, query.wanted()), 200, headers, "text/csv")
+    return StreamingResponse(
+        as_csv(host.feed.history, query.wanted(host)), 200, headers, "text/csv"
+    )
 
 
 @router.get("/sightings/{id}")

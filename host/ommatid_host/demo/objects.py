@@ -11,7 +11,7 @@ import numpy as np
 from ommatid_host.demo import synthetic
 from ommatid_host.recognition.model import Model
 from ommatid_host.training.learning import train
-from ommatid_host.training.photos import find_photos
+from ommatid_host.training.photos import Photo, find_photos
 from ommatid_node.errors import OmmatidError
 from ommatid_node.sources.images import load_image
 
@@ -77,5 +77,5 @@ def _from_photos(folder: Path, strangers: bool) -> DemoObjects:
     return DemoObjects(train(training), as_pictures(held_out), as_pictures(unknown), description)
 
 
-def as_pictures(photos: Mapping[str, Sequence[Path]]) -> dict[str, list[Picture]]:
+def as_pictures(photos: Mapping[str, Sequence[Photo]]) -> dict[str, list[Picture]]:
     return {name: [partial(load_image, path) for path in paths] for name, paths in photos.items()}

@@ -195,6 +195,7 @@ class Simulation:
         self._channel.at(self._channel.now + _TICK / 2, self._tick)
 
     def _note(self, sightings: list[Sighting]) -> None:
+        self._protocol.acknowledge(sightings)
         for sighting in sightings:
             shown = self._shown[sighting.station]
             after = bisect(shown, sighting.time + self._period / 2, key=lambda each: each.time)

@@ -15,7 +15,7 @@ from ommatid_host.service.mqtt.broker import Broker, BrokerSettings
 from ommatid_host.service.mqtt.link import GatewayLink
 from ommatid_host.service.mqtt.publisher import Publisher
 from ommatid_host.service.network import Network
-from ommatid_host.service.site import Site
+from ommatid_host.service.site import Site, rival_stations
 from ommatid_node.errors import OmmatidError
 from ommatid_node.links import Link
 from ommatid_node.storage import locked
@@ -57,7 +57,8 @@ class Host:
             self._publisher = Publisher(self.broker, id, home_assistant)
             self.feed.subscribe(self._publisher.publish)
             links = [*links, self._gateways.open(site.radio)]
-        self.network = Network(site, model_folder, links, self.feed.put, stations)
+        self.network = Network(site, model_folder, links, self.feed.put, stations, waits=True)
+        self.feed.on_stored = self.network.acknowledge
 
     def __enter__(self) -> Self:
         # They stop in reverse, so the last sightings still reach the disk and then the broker.
@@ -71,8 +72,10 @@ class Host:
                 updater.start()
                 stack.callback(updater.join)
                 stack.callback(self._stop.set)
-            self.feed.start()
+            self.network.site.clear_drafts()
+            self.network.remember(self.feed.start())
             stack.callback(self.feed.stop)
+            self.network.served.follow(self.feed.give_names)
             stack.enter_context(self.network)
             self._running = stack.pop_all()
         return self
@@ -83,7 +86,7 @@ class Host:
 
     def problems(self) -> list[str]:
         """What an operator should put right, apart from single cameras."""
-        found = [self.feed.problem, self.network.problem]
+        found = [self.feed.problem, self.network.problem, rival_stations(self.network.stations)]
         if not self.network.links:
             found.append("no radio was given: start `ommatid serve` with --link or --mqtt")
         for link in self.network.links:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from ommatid_host.recognition.model import Model
 from ommatid_host.service.protocol.host import HostProtocol
-from ommatid_host.service.records import CameraStatus, Sighting
+from ommatid_host.service.records import CameraStatus, Sighting, Stored
 from ommatid_host.service.served import ServedModel
 from ommatid_host.service.site import Site
 from ommatid_node.errors import OmmatidError
@@ -30,6 +30,7 @@ class Network:
     """Use it in a `with` block, which closes the links at its end. Any thread may call it.
 
     The site and the model are reloaded when they change. `store` gets each batch of sightings.
+    Cameras are told that their views are safe when it returns or, with `waits`, by `acknowledge`.
     """
 
     def __init__(
@@ -39,16 +40,25 @@ class Network:
         links: Sequence[Link],
         store: Callable[[list[Sighting]], object],
         stations: Collection[str] | None = None,
+        waits: bool = False,
     ) -> None:
         self.site, self.links = site, list(links)
         self.dropped = 0  # packets that the inbox had no room for
-        self._stations, self._store = stations, store
+        self.stations: set[str] = set()  # those that it serves now
+        self._stations, self._store, self._waits = stations, store, waits
+        self._stored: deque[list[Sighting]] = deque()
         self.served = ServedModel(model)
         self._stamps: dict[str, object] = {"model": self.served.stamp()}
         self._problems: dict[str, str] = {}
         self._reloading = threading.Lock()
         recognizer = self.served.load()
-        self._protocol = HostProtocol(recognizer, site.settings, self._send, time.monotonic())
+        self._protocol = HostProtocol(
+            recognizer,
+            site.settings,
+            self._send,
+            time.monotonic(),
+            link_rates=[link.rate for link in links],
+        )
         self._lock = threading.RLock()  # guards the protocol
         self._inbox: deque[tuple[int, Packet]] = deque(maxlen=INBOX_PACKETS)
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -79,6 +89,15 @@ class Network:
         recognizer = self.served.load()
         with self._lock:
             self._protocol.set_recognizer(recognizer, time.monotonic())
+
+    def remember(self, stored: Sequence[Stored]) -> None:
+        """Learn what an earlier host stored, before starting."""
+        self._protocol.epoch = time.time() - time.monotonic()
+        self._protocol.remember(stored, time.monotonic())
+
+    def acknowledge(self, sightings: list[Sighting]) -> None:
+        """Let cameras forget the views of sightings that are now stored. It never waits."""
+        self._stored.append(sightings)
 
     def statuses(self) -> list[CameraStatus]:
         with self._lock:
@@ -126,9 +145,9 @@ class Network:
             if self._stations is None or camera.station in self._stations
         ]
         with self._lock:
-            self._protocol.set_cameras(
-                cameras
-            )  # first, so that a typo in the settings revokes no less
+            # First, so that a typo in the settings revokes no less.
+            self._protocol.set_cameras(cameras)
+        self.stations = {camera.station for camera in cameras}
         settings = self.site.settings
         with self._lock:
             self._protocol.set_settings(settings)
@@ -169,12 +188,16 @@ class Network:
             # Counted first, so that every packet below came before `now`.
             count, now = min(len(self._inbox), _BATCH_PACKETS), time.monotonic()
             protocol.epoch = time.time() - now
+            while self._stored:
+                protocol.acknowledge(self._stored.popleft())
             for _ in range(count):
                 link, packet = self._inbox.popleft()
                 protocol.receive(link, packet.source, packet.data, packet.rssi, now)
             sightings = advance(now)
         if sightings:
             self._store(sightings)
+            if not self._waits:
+                self.acknowledge(sightings)
 
 
 def _started(target: Callable[..., None], *arguments: object) -> threading.Thread:

@@ -1,10 +1,28 @@
 """What the network tells the rest of the host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from ommatid_host.recovery import View
+from ommatid_node.protocol.stays import Stay
+
+
+class Origin(NamedTuple):
+    """Which of a camera's views this is, whichever host gets it and however often."""
+
+    address: int
+    boot: bytes
+    number: int
+    stay: Stay  # in seconds since 1970
+
+
+class Stored(NamedTuple):
+    """What a host that starts must know of a recent sighting, so as not to record it again."""
+
+    label: str | None
+    confidence: float
+    origins: list[Origin]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +38,11 @@ class Sighting:
     best: str | None
     confidence: float
     ranking: list[tuple[str, float]]
-    views: tuple[View, ...]  # in order of slot
+    views: tuple[View, ...]  # in order of slot; a camera that gave another frame has two
     missing: tuple[str, ...]  # the station's cameras that gave no view
     id: int | None = None  # given by the history, unless the disk refused it
+    given: str | None = None  # the name that it was taught under
+    origins: tuple[Origin, ...] = field(default=(), repr=False)  # until it is stored
 
     def as_dict(self, evidence: bool = False) -> dict[str, Any]:
         """The JSON form. Words and payloads, the evidence, would be most of it."""
@@ -45,6 +65,7 @@ class Sighting:
             "station": self.station,
             "trigger": self.trigger,
             "label": self.label,
+            "given": self.given,
             "best": self.best,
             "confidence": round(self.confidence, 4),
             "ranking": [[name, round(chance, 4)] for name, chance in self.ranking],

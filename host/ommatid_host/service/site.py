@@ -3,11 +3,13 @@
 import hashlib
 import secrets
 import unicodedata
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ommatid_host.names import name_key, tidy
 from ommatid_node.camera import config
 from ommatid_node.errors import AbsentError, OmmatidError
 from ommatid_node.links import DEFAULT_LINK, RadioSettings, link_at
@@ -20,7 +22,13 @@ from ommatid_node.settings import (
     read_settings,
     seconds,
 )
-from ommatid_node.storage import from_file_bytes, locked, to_file_bytes, write_atomically
+from ommatid_node.storage import (
+    clear_drafts,
+    from_file_bytes,
+    locked,
+    to_file_bytes,
+    write_atomically,
+)
 
 MAX_NAME = 64
 _KIND, _VERSION = "cameras", 1
@@ -32,7 +40,7 @@ _RULES = {
         "full",
         "small",
     ),
-    "window": seconds("Views captured at most this many seconds apart are one sighting.", 0.01, 10),
+    "window": seconds("Times that differ by at most this many seconds count as one.", 0.01, 10),
     "deadline": seconds("How many seconds a sighting waits for a missing view.", 0.05, 30),
 }
 _CAMERA_OPTIONS = {
@@ -118,6 +126,14 @@ class Site:
         except KeyError:
             raise AbsentError(f"{self.folder} has no camera named {name!r}") from None
 
+    def stations(self) -> set[str]:
+        return {camera.station for camera in self.cameras().values()}
+
+    def clear_drafts(self) -> None:
+        """What a killed writer left may hold the keys of cameras that have since been removed."""
+        for folder in (self.folder, self.folder / "cameras"):
+            clear_drafts(folder)
+
     def config_path(self, name: str) -> Path:
         """Where the camera's config is written. The host itself does not need that file."""
         stem = quote(_tidy(name), safe="")
@@ -140,8 +156,9 @@ class Site:
         with locked(self.folder):
             cameras, settings = list(self.cameras().values()), self.settings
             for other in cameras:
-                if other.name.casefold() == name.casefold():
+                if name_key(other.name) == name_key(name):
                     raise OmmatidError(f"{self.folder} already has a camera named {other.name!r}")
+            station = station_named(station, self.stations())
             taken = {other.slot for other in cameras if other.station == station}
             slot = min(set(range(1, len(taken) + 2)) - taken)
             if slot not in SLOTS:
@@ -177,6 +194,29 @@ class Site:
             _KIND, _VERSION, {"cameras": entries, "last_address": last_address}, {}
         )
         write_atomically(self._registry, data, mode=0o600)
+        self.clear_drafts()
+
+
+def station_named(name: str, stations: Collection[str]) -> str:
+    """Return the station that a name stands for, however it is spelt; else the name, tidied."""
+    if _tidy(name) in stations:
+        return _tidy(name)
+    alike = [station for station in stations if name_key(station) == name_key(name)]
+    if len(alike) > 1:
+        raise OmmatidError(f"{name!r} could mean {' or '.join(map(repr, sorted(alike)))}")
+    return alike[0] if alike else tidy(name)
+
+
+def rival_stations(stations: Collection[str]) -> str | None:
+    """Tell of stations that differ only in spelling, as the first release allowed."""
+    seen: dict[str, str] = {}
+    for station in sorted(stations):
+        if (other := seen.setdefault(name_key(station), station)) != station:
+            return (
+                f"the stations {other!r} and {station!r} differ only in spelling, and are not "
+                "fused; remove the cameras of one, and add them again"
+            )
+    return None
 
 
 def _tidy(name: str) -> str:

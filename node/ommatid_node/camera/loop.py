@@ -16,22 +16,25 @@ import cv2
 
 from ommatid_node.camera.config import CameraConfig, load_config
 from ommatid_node.camera.doctor import current_faults
-from ommatid_node.camera.profile_store import ProfileStore
+from ommatid_node.camera.profile_store import ProfileStore, tried_encoder
 from ommatid_node.encoder import Encoder
 from ommatid_node.errors import OmmatidError
 from ommatid_node.faults import Fault
 from ommatid_node.links import HOST, Link, RadioSettings, open_link
 from ommatid_node.profile import Profile
 from ommatid_node.protocol.camera import CameraProtocol
+from ommatid_node.protocol.stays import Stay
 from ommatid_node.signals import Stop
 from ommatid_node.sources import open_source
+from ommatid_node.watching.reports import Report
 from ommatid_node.watching.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.1  # seconds
 _CHECKUP = 1.0
-_SAVE_EVERY = 8192  # bytes of a download
+_SAVE_EVERY = 8192  # bytes of a download, or an eighth of it, since each save writes it all
+_LAST_WAIT = 3.0  # seconds for which a camera that is told to stop still tries to deliver
 _HOST_PATIENCE = 15.0  # seconds of silence before it is worth a warning
 
 
@@ -42,7 +45,7 @@ class Node:
         self._stop = stop
         self._config, self._link, self._watcher = config, link, watcher
         self._store = ProfileStore(config.profile, config.state)
-        profile = self._store.load()
+        profile = self._store.load(config.slot)
         self._encoder = Encoder(profile, config.slot) if profile else None
         self._protocol = CameraProtocol(
             config.key,
@@ -52,14 +55,17 @@ class Node:
         )
         self._protocol.resume = self._store.load_partial()
         self._lock = threading.Lock()  # guards the protocol
-        self._wake = threading.Event()
-        self._saved = self._views = 0
+        self._wake, self._ended = threading.Event(), threading.Event()
+        self._saved = self._views = self._dropped = 0
         self._refused: object = None  # a download that was no usable profile
         self._was_ready = False
         self._warn_at = time.monotonic() + _HOST_PATIENCE
 
     def run(self) -> None:
-        """Return once `stop` is set, or a file has ended and the host has all of it."""
+        """Return once `stop` is set, or a file has ended and the host has stored all of it.
+
+        Raises OmmatidError if the file has ended and some of its views were lost.
+        """
         radio = threading.Thread(target=self._answer_host, name="radio", daemon=True)
         radio.start()
         checkup = 0.0
@@ -72,24 +78,42 @@ class Node:
                     checkup = time.monotonic() + _CHECKUP
                     self._check_up()
                 self._tend_download()
+                self._share_frames()
                 self._wake.wait(self._watch())
+            self._wait_for_receipt()
         finally:
-            self._stop.set()
+            self._ended.set()
             radio.join()
             self._protocol.close()
             self._save_download(at_least=1)
-            log.info("made %d views, of which %d were dropped", self._views, self._protocol.dropped)
+        if not (lost := self._protocol.dropped + self._protocol.unconfirmed):
+            log.info("made %d views, and the host has them all", self._views)
+            return
+        summary = f"made {self._views} views, of which the host never confirmed {lost}"
+        if not self._stop.is_set():
+            raise OmmatidError(summary)
+        log.warning("%s", summary)
+
+    def _wait_for_receipt(self) -> None:
+        self._protocol.hurry = True
+        give_up_at = time.monotonic() + _LAST_WAIT
+        while time.monotonic() < give_up_at:
+            with self._lock:
+                if self._protocol.delivered or not self._protocol.ready:
+                    return
+            self._share_frames()
+            time.sleep(_TICK / 2)
 
     def _answer_host(self) -> None:
         protocol = self._protocol
-        while not self._stop.is_set():
+        while not self._ended.is_set():
             packet = self._link.receive(_TICK)
             with self._lock:
                 if packet:
                     protocol.receive(packet.data, time.monotonic())
                 if self._link.up:  # or it would back off just when the radio comes up
                     protocol.tick(time.monotonic())
-            if packet and (protocol.triggers or protocol.hurry):
+            if packet and (protocol.triggers or protocol.wanted_tracks or protocol.hurry):
                 self._wake.set()
 
     def _is_done(self) -> bool:
@@ -98,7 +122,7 @@ class Node:
 
     def _watch(self) -> float:
         """Look once if it is time to, and return the seconds until the next look."""
-        protocol, watcher, encoder = self._protocol, self._watcher, self._encoder
+        protocol, watcher = self._protocol, self._watcher
         if protocol.snapshot_request is not None:
             jpeg = watcher.snapshot()
             with self._lock:
@@ -110,17 +134,36 @@ class Node:
             waits = protocol.hurry or not (watcher.source.live or protocol.ready)
         if trigger is None and (waits or time.monotonic() < watcher.next_look):
             return _TICK if waits else min(_TICK, watcher.next_look - time.monotonic())
-        seen = next(iter(watcher.look(trigger)), None)
-        view = encoder.encode(seen.cutout, protocol.opening) if seen and encoder else None
+        for report in watcher.look(trigger):
+            self._send(report, trigger if report.track is None else None)
         with self._lock:
             if trigger is not None and trigger in protocol.triggers:
                 protocol.triggers.remove(trigger)
-            if seen and encoder and view:
-                refine = partial(encoder.refine, view)
-                now, timed = time.monotonic(), not watcher.source.stills
-                protocol.report(view.payload, refine, seen.captured, now, trigger, timed)
-                self._views += 1
         return 0.0
+
+    def _send(self, report: Report, trigger: int | None) -> None:
+        protocol, encoder, track = self._protocol, self._encoder, report.track
+        view = encoder.encode(report.cutout, protocol.opening) if encoder else None
+        when = (
+            report.captured if track is None else Stay(report.entered, report.captured, report.left)
+        )
+        timed = trigger is not None or not self._watcher.source.stills
+        self._views += 1
+        with self._lock:
+            if encoder and view:
+                refine = partial(encoder.refine, view)
+                protocol.report(view.payload, refine, when, time.monotonic(), trigger, timed, track)
+            else:
+                protocol.dropped += 1
+
+    def _share_frames(self) -> None:
+        with self._lock:
+            tracks = list(self._protocol.wanted_tracks)
+        for track in tracks:
+            cutout, encoder = self._watcher.another_cutout(track), self._encoder
+            payload = encoder.encode(cutout).payload if encoder and cutout is not None else b""
+            with self._lock:
+                self._protocol.share_frame(track, payload)
 
     def _check_up(self) -> None:
         _notify_systemd("WATCHDOG=1")
@@ -130,6 +173,9 @@ class Node:
         with self._lock:
             self._protocol.set_faults(int(faults))
             ready, connected = self._protocol.ready, self._protocol.connected
+        if self._protocol.dropped > self._dropped:
+            self._dropped = self._protocol.dropped
+            log.warning("%d views so far were given up before a host had them", self._dropped)
         if ready and not self._was_ready:
             log.info("camera %s is reporting to its host", self._config.name)
         self._was_ready = ready
@@ -144,11 +190,11 @@ class Node:
         if download is None:
             self._saved, self._refused = 0, None
         elif not download.done:
-            self._save_download(at_least=_SAVE_EVERY)
+            self._save_download(at_least=max(_SAVE_EVERY, self._saved // 8))
         elif download is not self._refused:
             try:
                 profile = Profile.from_bytes(bytes(download.data), "the host's profile")
-                self._encoder = Encoder(profile, self._config.slot)
+                self._encoder = tried_encoder(profile, self._config.slot)
             except OmmatidError as error:
                 log.error("%s", error)
                 self._refused = download

@@ -1,18 +1,31 @@
 """Keeps the profiles that the host sends, where there is a disk to keep them on."""
 
 import logging
+import random
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from ommatid_node.errors import OmmatidError
+from ommatid_node.encoder import Encoder
+from ommatid_node.errors import DamagedError, OmmatidError
 from ommatid_node.profile import FILE_NAME, Profile, load_profile
-from ommatid_node.storage import from_file_bytes, to_file_bytes, write_atomically
+from ommatid_node.storage import clear_drafts, from_file_bytes, to_file_bytes, write_atomically
 
 log = logging.getLogger(__name__)
 
 _PARTIAL, _KIND, _VERSION = "download.omd", "download", 1
+
+
+def tried_encoder(profile: Profile, slot: int) -> Encoder:
+    """Encode a picture once. A profile with a right checksum may still have parts that clash."""
+    noise = np.frombuffer(random.Random(0).randbytes(32 * 32 * 3), np.uint8).reshape(32, 32, 3)
+    try:
+        encoder = Encoder(profile, slot)
+        encoder.encode(noise.repeat(4, 0).repeat(4, 1))
+    except Exception as error:
+        raise DamagedError(f"this camera cannot encode with the profile: {error}") from error
+    return encoder
 
 
 class ProfileStore:
@@ -21,16 +34,15 @@ class ProfileStore:
     def __init__(self, provisioned: Path | None, state: Path | None) -> None:
         self._provisioned, self._state = provisioned, state
         self._warned = False
-        with suppress(OSError):
-            for name in (FILE_NAME, _PARTIAL):
-                for draft in state.glob(f".{name}.*") if state else ():  # left by a power cut
-                    draft.unlink()
+        if state:
+            clear_drafts(state)
 
-    def load(self) -> Profile | None:
+    def load(self, slot: int) -> Profile | None:
         """Return the profile last sent, or failing that the provisioned one."""
         for path in filter(None, (self._state and self._state / FILE_NAME, self._provisioned)):
             try:
-                return load_profile(path)
+                tried_encoder(profile := load_profile(path), slot)
+                return profile
             except (OmmatidError, OSError) as error:
                 if path is self._provisioned or not isinstance(error, FileNotFoundError):
                     log.warning("cannot use a profile: %s", error)

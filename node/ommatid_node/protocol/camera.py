@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ommatid_node.protocol import messages as m
+from ommatid_node.protocol.stays import Stay
 from ommatid_node.protocol.transfer import MAX_BYTES, Download, Upload
 from ommatid_node.protocol.uplink import HostClock, Uplink
 
@@ -20,18 +21,19 @@ class _Kept:
     number: int
     payload: bytes
     refine: Callable[[int], bytes]
-    captured: float
+    stay: Stay
     trigger: int | None
     timed: bool
-    first_sent: float | None = None
-    last_sent: float = 0.0
-    settled: bool = False  # the host has it, or we have given up
+    track: int | None
+    further: bytes | None = None  # the payload of another frame, once the host has asked
+    last_sent: float | None = None  # in this session
+    settled: bool = False  # the host has stored it, or we have given up
 
 
 class CameraProtocol:
     """Give it packets through `receive`, views through `report`, and a `tick` ten times a second.
 
-    It leaves work for its owner in `triggers`, `snapshot_request` and `download`.
+    It leaves work for its owner in `triggers`, `wanted_tracks`, `snapshot_request` and `download`.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class CameraProtocol:
     ) -> None:
         """`profile` is the digest of the profile in use, if there is one."""
         self.triggers: deque[int] = deque(maxlen=m.MAX_OPEN_TRIGGERS)  # answer each with `report`
+        self.wanted_tracks: set[int] = set()  # answer each with `share_frame`
         self.snapshot_request: int | None = None  # answer with `share_snapshot`
         self.download: Download | None = None  # of a profile; when done, `switch_profile`
         self.resume = (b"", b"")  # the digest and data of a download that an earlier run began
@@ -70,8 +73,7 @@ class CameraProtocol:
         self.snapshot_request = None
         self._upload: Upload | None = None
         for view in self._kept:
-            if view.trigger is not None:  # its number means nothing to another host
-                self._give_up(view)
+            view.last_sent = None
 
     @property
     def connected(self) -> bool:
@@ -93,32 +95,43 @@ class CameraProtocol:
         return len(self._kept) < m.VIEWS_KEPT or self._kept[0].settled
 
     @property
+    def unconfirmed(self) -> int:
+        """How many of the views that it holds the host has yet to store."""
+        return sum(not view.settled for view in self._kept)
+
+    @property
     def delivered(self) -> bool:
         """Whether the host will want nothing more of the views so far."""
-        return all(view.settled for view in self._kept) and not (
-            self._ack and self._ack.busy and self.connected
-        )
+        return not self.unconfirmed
 
     def report(
         self,
         payload: bytes,
         refine: Callable[[int], bytes],
-        captured: float,
+        captured: float | Stay,
         now: float,
         trigger: int | None = None,
         timed: bool = True,
+        track: int | None = None,
     ) -> None:
         """Send a view. Unless `timed` or triggered, it makes a sighting by itself."""
-        if trigger is not None and trigger not in self._asked:
-            return  # the session ended meanwhile
         if len(self._kept) == m.VIEWS_KEPT:
             self._give_up(self._kept.popleft())
-        self._kept.append(_Kept(self._views, payload, refine, captured, trigger, timed))
+        stay = captured if isinstance(captured, Stay) else Stay.instant(captured)
+        self._kept.append(_Kept(self._views, payload, refine, stay, trigger, timed, track))
         self._views += 1
-        if self.ready or trigger is not None:
+        if trigger in self._asked or (trigger is None and self._may_send(now)):
             self._send_view(self._kept[-1], now)
             if self._views % (m.VIEWS_KEPT // 2) == 0:
                 self._call(now)
+
+    def share_frame(self, track: int, payload: bytes) -> None:
+        """Answer one of `wanted_tracks`; with nothing if there is no other frame of it."""
+        self.wanted_tracks.discard(track)
+        for view in self._kept:
+            if view.track == track:
+                view.further = payload
+                self._send_parts(m.FurtherView, view, 0, payload)
 
     def set_faults(self, faults: int) -> None:
         if faults != self._faults:
@@ -145,9 +158,8 @@ class CameraProtocol:
 
     def tick(self, now: float) -> None:
         for view in self._kept:
-            if now - view.captured < m.VIEW_LIFETIME:
-                break
-            self._give_up(view)
+            if not view.settled and now - view.stay.captured >= m.VIEW_LIFETIME:
+                self._give_up(view)
         hurrying = self.hurry and not self._attempts and now >= self._called + _RETRY / 2
         if now >= self._call_at or hurrying:
             self._call(now)
@@ -166,8 +178,9 @@ class CameraProtocol:
                 self._call(now)
             case m.Ack() if message.beat in self._unanswered:
                 self._on_ack(message, now)
-            case m.Recall(views, received) if self.ready:
-                for view in self._confirm(views, received)[-2:]:
+            case m.Recall(views, received) if self._may_send(now):
+                lacking = [view for view in self._kept if not _is_in(view, views, received)]
+                for view in [view for view in lacking if not view.settled][-2:]:
                     self._send_view(view, now)
             case m.Trigger(trigger):
                 self._on_trigger(trigger, now)
@@ -175,6 +188,8 @@ class CameraProtocol:
                 for view in self._kept:
                     if view.number % 256 == number:
                         self._send_parts(m.Refinement, view, round, view.refine(round))
+            case m.Further(number):
+                self._on_further(number)
             case m.Fetch(request) if self._upload and self._upload.offer.request == request:
                 self._uplink.send(self._upload.offer)
             case m.Fetch(request):
@@ -218,33 +233,40 @@ class CameraProtocol:
         self._clock.measure(asked, ack.clock / 1000, now)
         if self._ack is None:
             for view in self._kept:
-                # An earlier host may have recorded it, and twice would be worse than never.
-                if view.first_sent is not None and view.first_sent < now - ack.clock / 1000:
-                    self._give_up(view)
+                if view.stay.captured < now - ack.clock / 1000:
+                    view.trigger = None  # an earlier host's number; its time must place it now
         self._ack, self._attempts, self._interval = ack, 0, max(1, ack.interval)
         self._acks += 1
         rough = not self._clock_is_good(now) and self._acks < _CLOCK_ATTEMPTS
         self._wait(now, _RETRY if rough else self._interval)
         if self.ready:
             self.download = None
-            lacking = self._confirm(ack.views, ack.received)
-            unsent = [view for view in lacking if view.first_sent is None]
+            for view in self._kept:
+                view.settled |= _is_in(view, ack.views, ack.stored)
+        if self._may_send(now):
+            lacking = [view for view in self._kept if not view.settled]
+            unsent = [view for view in lacking if view.last_sent is None]
             lost = [
                 view
                 for view in lacking
-                if view.first_sent is not None
+                if view.last_sent is not None
                 and view.number < views_then
                 and view.last_sent <= asked
             ]
-            for view in lost[:_RESENDS] + unsent:
+            for view in lost[: 0 if ack.busy else _RESENDS] + unsent:
                 self._send_view(view, now)
 
-    def _confirm(self, views: int, received: int) -> list[_Kept]:
-        """Take a receipt, and return the views that the host still lacks."""
+    def _may_send(self, now: float) -> bool:
+        """Views wait a little for a good clock, without which each would stand alone."""
+        return self.ready and (self._clock_is_good(now) or self._acks >= _CLOCK_ATTEMPTS)
+
+    def _on_further(self, number: int) -> None:
         for view in self._kept:
-            if view.number < views and received >> min(views - 1 - view.number, 32) & 1:
-                view.settled = True
-        return [view for view in self._kept if not view.settled]
+            if view.number % 256 == number:
+                if view.track is not None and view.further is None:
+                    self.wanted_tracks.add(view.track)
+                else:
+                    self._send_parts(m.FurtherView, view, 0, view.further or b"")
 
     def _on_trigger(self, trigger: int, now: float) -> None:
         if trigger in self._asked:
@@ -261,14 +283,16 @@ class CameraProtocol:
 
     def _send_view(self, view: _Kept, now: float) -> None:
         view.last_sent = now
-        if view.first_sent is None:
-            view.first_sent = now
+        stay, timed = view.stay.shifted(self._clock.offset), view.timed and self._clock_is_good(now)
         if view.trigger is not None:
             self._send_parts(m.TriggeredView, view, view.trigger, view.payload)
+        elif stay.is_instant or not timed:
+            stamp = round(stay.captured * m.STAMPS_PER_SECOND) % 65536
+            self._send_parts(m.TimedView if timed else m.LoneView, view, stamp, view.payload)
+        elif len(view.payload) <= m.PART_BYTES:
+            self._uplink.send(m.TrackedView(view.number % 256, stay.to_bytes(), view.payload))
         else:
-            kind = m.TimedView if view.timed and self._clock_is_good(now) else m.LoneView
-            stamp = round((view.captured + self._clock.offset) * m.STAMPS_PER_SECOND) % 65536
-            self._send_parts(kind, view, stamp, view.payload)
+            self._send_parts(m.LongTrackedView, view, 0, stay.to_bytes() + view.payload)
 
     def _send_parts(self, kind: type[m.ViewPart], view: _Kept, label: int, payload: bytes) -> None:
         for part, data in m.split(payload):
@@ -277,6 +301,10 @@ class CameraProtocol:
     def _give_up(self, view: _Kept) -> None:
         self.dropped += not view.settled
         view.settled = True
+
+
+def _is_in(view: _Kept, views: int, mask: int) -> bool:
+    return view.number < views and bool(mask >> min(views - 1 - view.number, m.VIEWS_KEPT) & 1)
 
 
 def _profile_id(digest: bytes) -> bytes:

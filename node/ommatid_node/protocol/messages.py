@@ -47,8 +47,8 @@ class Ack(NamedTuple):
     clock: int  # milliseconds since the host started
     profile: bytes
     views: int
-    received: int  # bit i stands for view number `views - 1 - i`
-    busy: bool  # the host may still ask for a refinement
+    stored: int  # bit i stands for view number `views - 1 - i`, which the camera may now forget
+    busy: bool  # the host holds views that it has not stored, and sends Recalls for any it lacks
     interval: int  # seconds between heartbeats
     tolerance: int  # milliseconds by which a stamp may be wrong
     opening: int  # bytes in an opening payload
@@ -63,6 +63,23 @@ class TimedView(NamedTuple):
 
     number: int
     stamp: int
+    part: int
+    data: bytes
+
+
+class TrackedView(NamedTuple):
+    """Joins the views of the same object, by when each camera had it in view. It has one part."""
+
+    number: int
+    stay: bytes
+    data: bytes
+
+
+class LongTrackedView(NamedTuple):
+    """A TrackedView in parts, whose stay comes before the payload."""
+
+    number: int
+    spare: int
     part: int
     data: bytes
 
@@ -90,12 +107,27 @@ class Refinement(NamedTuple):
     data: bytes
 
 
+class FurtherView(NamedTuple):
+    """Another frame of a TrackedView's object; without data if the camera has none."""
+
+    number: int
+    spare: int
+    part: int
+    data: bytes
+
+
+class Further(NamedTuple):
+    """Asks for a FurtherView."""
+
+    number: int
+
+
 class Trigger(NamedTuple):
     trigger: int
 
 
 class Recall(NamedTuple):
-    """The rest of the station saw something. The fields are as in Ack."""
+    """Asks for the views that have not arrived. The mask is laid out as Ack's."""
 
     views: int
     received: int
@@ -121,7 +153,7 @@ class Offer(NamedTuple):
 
 
 class Want(NamedTuple):
-    blob: bytes  # the start of the digest
+    blob: bytes  # the start of the digest, and the high bits of the chunk's number
     first: int
     chunks: int  # bit i asks for chunk `first + i`
 
@@ -133,7 +165,7 @@ class Chunk(NamedTuple):
 
 
 Greeting = Hello | Welcome | Reset
-ViewPart = TimedView | LoneView | TriggeredView | Refinement
+ViewPart = TimedView | LoneView | TriggeredView | LongTrackedView | Refinement | FurtherView
 Message = tuple[Any, ...]
 
 # A message's kind, and its fixed fields. A last field named `data` takes the rest of the packet.
@@ -155,6 +187,10 @@ _LAYOUTS: dict[Any, tuple[int, str]] = {
     Offer: (14, "H16sI"),
     Want: (15, "2sHB"),
     Chunk: (16, "2sH"),
+    TrackedView: (17, "B3s"),
+    LongTrackedView: (18, "BBB"),
+    Further: (19, "B"),
+    FurtherView: (20, "BBB"),
 }
 _BY_TYPE = {
     cls: (bytes([VERSION << 5 | kind]), struct.Struct(">" + fields), "data" in cls._fields)

@@ -96,14 +96,14 @@ def test_cameras_are_added_asked_for_a_snapshot_and_removed(running, tmp_path):
         assert [camera["up"] for camera in listed.json()] == [True, True, True, False]
         assert config.key.hex() not in listed.text
 
-        assert call(run.site.folder, "/api/cameras/snapshot", {"name": "door-1"}) == picture
+        assert call(run.site.folder, "door", "/api/cameras/snapshot", {"name": "door-1"}) == picture
         assert run.api.post("api/cameras/push", json={"name": "door-1"}).status_code == 202
         with pytest.raises(OmmatidError, match="is down"):
-            call(run.site.folder, "/api/cameras/push", {"name": AWKWARD})
+            call(run.site.folder, AWKWARD, "/api/cameras/push", {"name": AWKWARD})
         run.api.delete("api/cameras", params={"name": AWKWARD}).raise_for_status()
         assert AWKWARD not in run.site.cameras()
     with pytest.raises(OmmatidError, match="no `ommatid serve` is running"):
-        call(run.site.folder, "/api/trigger", {"station": "door"})
+        call(run.site.folder, "door", "/api/trigger", {"station": "door"})
 
 
 def test_bad_requests_name_their_cause_and_change_nothing(running, model):

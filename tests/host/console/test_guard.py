@@ -52,7 +52,7 @@ def test_a_token_guards_all_data_over_https(running, monkeypatch, tmp_path):
         assert all(flag in cookie for flag in ("httponly", "samesite=strict", "secure"))
         assert api.get("api/status").status_code == 200
         assert api.get("api/status", headers={"origin": "https://x.invalid"}).status_code == 403
-        assert b"door-1" in call(run.site.folder, "/api/cameras/push", {"name": "door-1"})
+        assert b"door-1" in call(run.site.folder, "door", "/api/cameras/push", {"name": "door-1"})
         assert (run.site.folder / "console.json").stat().st_mode & 0o777 == 0o600
 
 

@@ -2,6 +2,8 @@ import csv
 import io
 import shutil
 import sqlite3
+import subprocess
+import time
 from contextlib import closing
 from dataclasses import replace
 from itertools import product
@@ -16,15 +18,16 @@ from ommatid_host.recovery import View
 from ommatid_host.service.history import Feed, Filter, History, Reader, Retention
 from ommatid_host.service.history import feed as feed_module
 from ommatid_host.service.history.export import as_csv
-from ommatid_host.service.records import Sighting
+from ommatid_host.service.records import Origin, Sighting
 from ommatid_node.errors import OmmatidError
+from ommatid_node.protocol.stays import Stay
 from tests.support.radios import wait_for
 
 VIEW = View(1, (b"\x01\x02\x03", b"\x04"), np.array([3, 16383]), True, "left", -48)
 SIGHTING = Sighting(
     "door", 1.7e9, 0.25, 7, "c0ffee00", "mug", "mug", 0.9, [("mug", 0.9)], (VIEW,), ("right",)
 )
-FIXTURE = Path(__file__).parents[2] / "fixtures/format-1/site/history.sqlite"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.fixture
@@ -73,7 +76,7 @@ def test_filters_and_pages_agree_with_a_plain_search(history):
         replace(SIGHTING, station=stations[n % 2], label=labels[n % 3], time=float(n * 7 % 150))
         for n in range(150)
     ]
-    assert history.add(sightings) == range(1, 151)
+    assert history.add(sightings) == list(range(1, 151))
     for station, label, since in product([None, *stations], [*labels, "unknown"], [None, 40]):
         unknown = label == "unknown"
         wanted = Filter(station, None if unknown else label, unknown, since, 120)
@@ -103,7 +106,7 @@ def test_retention_by_count_and_by_age_and_ids_are_never_reused(history):
     assert ids(history) == [10, 9, 8]
     assert history.get(7) is None
     history.prune(now=1e12, at_most=100)
-    assert history.add([SIGHTING]) == range(11, 12)
+    assert history.add([SIGHTING]) == [11]
 
 
 def test_csv_keeps_names_as_text(history):
@@ -115,7 +118,7 @@ def test_csv_keeps_names_as_text(history):
     for column in ("station", "label", "best"):
         assert [row[column] for row in rows] == safe
     assert rows[0]["time"] == "2023-11-14T22:13:20.000Z"
-    assert list(rows[0].values())[5:] == ["0.9000", "1", "1", "4"]
+    assert list(rows[0].values())[5:] == ["0.9000", "1", "1", "4", "7", ""]
 
 
 @pytest.mark.parametrize("change", ["evidence SET data = x'00'", "sightings SET label = 'cup'"])
@@ -131,7 +134,7 @@ def test_a_damaged_sighting_is_named_and_the_rest_are_read(history, change):
     ("spoil", "message"),
     [
         (lambda path: path.write_bytes(b"not a database" * 100), "is damaged"),
-        (lambda path: execute(path, "PRAGMA user_version = 2"), "upgrade Ommatid"),
+        (lambda path: execute(path, "PRAGMA user_version = 3"), "upgrade Ommatid"),
         (lambda path: execute(path, "PRAGMA application_id = 1"), "not an Ommatid history"),
     ],
 )
@@ -148,12 +151,100 @@ def test_only_its_owner_can_read_the_file(history):
     assert history.path.stat().st_mode & 0o777 == 0o600
 
 
-def test_format_1_opens(tmp_path):
-    with closing(History(Path(shutil.copy(FIXTURE, tmp_path)))) as history:
-        assert history.get(1).as_dict(evidence=True) == replace(SIGHTING, id=1).as_dict(
-            evidence=True
-        )
-        assert history.add([SIGHTING]) == range(2, 3)
+@pytest.mark.parametrize(("format", "given"), [(1, None), (2, "cup")])
+def test_every_format_is_read_as_it_is_and_then_written_to(tmp_path, format, given):
+    path = Path(shutil.copy(FIXTURES / f"format-{format}/site/history.sqlite", tmp_path))
+    expected, before = replace(SIGHTING, id=1, given=given), path.read_bytes()
+    with closing(History(path)) as history:
+        for opened in (False, True):
+            assert history.get(1).as_dict(evidence=True) == expected.as_dict(evidence=True)
+            (row,) = history.page(Filter(label=given or "mug"), 9)
+            assert (row.trigger, row.given) == (7, given)
+            assert opened or path.read_bytes() == before
+            history.open()
+        assert history.add([SIGHTING]) == [2]
+        assert history.read("PRAGMA user_version") == [(2,)]
+
+
+def test_a_commit_waits_for_the_disk(history):
+    assert history.open().execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
+
+
+def seen_as(*views):
+    origins = (Origin(address, boot, n, Stay(1.0, 2.0, None)) for address, boot, n in views)
+    return replace(SIGHTING, origins=tuple(origins))
+
+
+def test_a_sighting_with_a_view_that_is_stored_is_refused(history):
+    first = seen_as((1, b"boot", 5), (2, b"boot", 9))
+    assert history.add([first]) == [1]
+    history.close()
+    assert history.newest_views() == [("mug", 0.9, list(first.origins))]
+    later = [seen_as((3, b"boot", 0), (2, b"boot", 9)), seen_as((1, b"next", 5))]
+    assert history.add([*later, seen_as((2, b"boot", 9 + 64))]) == [None, 2, 3]
+
+
+def test_given_names_rule_the_filters_and_follow_the_model(history):
+    history.add([replace(SIGHTING, label=label) for label in ("mug", None, None, "mug")])
+    when = SIGHTING.time
+    history.give_names([(4, when, "taught to a model that is gone")])
+    feed = Feed(history, Retention())
+    feed.give_names([(1, when, "=cup"), (2, when, "mug"), (3, when + 1, "of another history")])
+    assert (history.get(1).label, history.get(1).given) == ("mug", "=cup")
+    assert ids(history, Filter(label="mug")) == [4, 2]
+    assert ids(history, Filter(unknown=True)) == [3]
+    rows = csv.reader(io.StringIO("".join(as_csv(history, Filter()))))
+    assert [row[-1] for row in rows] == ["given", "'=cup", "mug", "", ""]
+    feed.give_names([(2, when, None)])
+    assert ids(history, Filter(unknown=True)) == [3, 2]
+    assert ids(history, Filter(label="=cup")) == [1]
+
+
+@pytest.mark.parametrize("accident", ["deleted", "all deleted", "moved", "replaced", "copied over"])
+def test_a_file_that_goes_under_a_running_feed_is_noticed(history, tmp_path, monkeypatch, accident):
+    monkeypatch.setattr(feed_module, "_PRUNE_GAP", 0.02)
+    feed, backup = Feed(history, Retention(500)), tmp_path / "backup"
+    shutil.copy(FIXTURES / "format-1/site/history.sqlite", backup)
+    feed.start()
+    feed.put([SIGHTING] * 40)
+    wait_for(lambda: feed.head()[1] == 40)
+    history.checkpoint()
+    with history._lock:
+        match accident:
+            case "moved":
+                history.add([SIGHTING])  # only in the log so far
+                history.path.replace(backup)
+            case "replaced":
+                backup.replace(history.path)
+            case "copied over":
+                time.sleep(0.02)  # a tick of the file system's clock
+                subprocess.run(["cp", backup, history.path], check=True)
+            case _:
+                for end in ("", "-wal", "-shm")[: 1 if accident == "deleted" else 3]:
+                    Path(f"{history.path}{end}").unlink()
+    feed.put([SIGHTING])
+    assert "deleted or replaced" in wait_for(lambda: feed.problem)
+    feed.stop()
+    kept = [1] if accident in ("replaced", "copied over") else []
+    assert ids(history) == [41 + (accident == "moved"), *kept]
+    assert history.read("PRAGMA integrity_check") == [("ok",)]
+    assert history.read("SELECT sightings FROM retention") == [(500,)]
+    assert accident != "moved" or len(ids(History(backup))) == 41
+
+
+def test_what_the_disk_refused_is_acknowledged_only_once_it_is_stored(history, monkeypatch):
+    monkeypatch.setattr(feed_module, "_PRUNE_GAP", 0.02)
+    feed, acknowledged = Feed(history, Retention()), []
+    feed.on_stored = acknowledged.extend
+    feed.start()
+    history.open().execute("PRAGMA query_only = 1")
+    feed.put([SIGHTING])
+    wait_for(lambda: feed.latest)
+    assert (feed.latest["door"].id, acknowledged) == (None, [])
+    history.open().execute("PRAGMA query_only = 0")
+    wait_for(lambda: acknowledged)
+    feed.stop()
+    assert (ids(history), feed.head()[0], feed.problem) == ([1], 1, None)
 
 
 def test_a_reader_that_lags_misses_nothing_and_sees_nothing_twice(history, monkeypatch):

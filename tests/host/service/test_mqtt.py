@@ -4,9 +4,12 @@ import signal
 import subprocess
 from collections import Counter
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
+from typer.testing import CliRunner
 
+from ommatid_host.cli import app
 from ommatid_host.service.host import Host
 from ommatid_host.service.mqtt.broker import Broker, BrokerSettings
 from ommatid_host.service.mqtt.link import GatewayLink
@@ -65,7 +68,8 @@ def test_two_gateways_and_two_recognisers_answer_like_one_process(model, profile
         apis = [enter(http(host.url)) for host in hosts]
 
         def trigger(station):
-            apis[station in "cd"].post("api/trigger", json={"station": station}).raise_for_status()
+            words = "camera", "trigger", station.upper(), "--site", str(site.folder)
+            assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
 
         def heard():
             messages = list(listener.messages)
@@ -220,3 +224,19 @@ def test_bad_urls_are_explained_without_repeating_a_password(url, message):
     with pytest.raises(OmmatidError, match=message) as caught:
         BrokerSettings.parse(url)
     assert "sesame" not in str(caught.value)
+
+
+def test_a_repeated_hello_gets_through_another_gateway_when_the_first_has_died():
+    broker = Mock(topic=str)
+    link = GatewayLink(broker).open(None)
+    link.listen_to([7])
+    arrive = broker.route.call_args.args[1]
+
+    def heard_by(*gateways):
+        for gateway in gateways:
+            arrive(["up", "7", gateway], b"\x7fhello")
+        link.send(7, b"welcome")
+        return len(list(iter(lambda: link.receive(0), None))), broker.publish.call_args.args[0]
+
+    assert [heard_by("a", "b") for _ in range(20)] == [(1, "down/a/7")] * 20
+    assert [heard_by("b") for _ in range(2)] == [(1, "down/b/7")] * 2

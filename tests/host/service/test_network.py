@@ -52,9 +52,9 @@ class Bench:
             cv2.imwrite(str(self.folder / name / f"{number}.png"), synthetic.photo(index, angle))
         return self.folder / name
 
-    def serve(self, store=None, **options):
+    def serve(self, **options):
         self.network = Network(
-            self.site, self.folder / "model", self.links, store or self.sightings.extend, **options
+            self.site, self.folder / "model", self.links, self.sightings.extend, **options
         )
         return self._stack.enter_context(self.network)
 
@@ -79,16 +79,11 @@ def bench(tmp_path, model):
         yield Bench(tmp_path, model, stack)
 
 
-def test_a_folder_is_delivered_whole_though_storing_it_fails(bench):
+def test_a_folder_is_delivered_whole(bench):
     objects = [number % 4 for number in range(50)]  # more than a camera can hold at once
     bench.add("a", source=bench.photos("a", objects))
     node = bench.start("a")
-
-    def store(batch):
-        bench.sightings.extend(batch)
-        raise OSError("the disk is full")
-
-    bench.serve(store=store)
+    bench.serve()
     assert node.wait(60) == 0
     wait_for(lambda: len(bench.labels) == len(objects))
     assert bench.labels == [NAMES[index] for index in objects]
@@ -180,3 +175,14 @@ def test_a_missing_source_ends_the_node_with_one_line(bench):
     node = bench.start("a")
     assert node.wait(60) == 1
     assert node.stderr.read().startswith(b"ommatid-node: source 'nowhere' is not a folder")
+
+
+def test_a_node_whose_views_are_never_stored_says_so_and_fails(bench):
+    bench.add("a", source=bench.photos("a", [0, 1]))
+    bench.serve(waits=True)
+    program = "from ommatid_node import __main__, protocol\nimport ommatid_node.protocol.messages\n"
+    program += "protocol.messages.VIEW_LIFETIME = 1\n__main__.main()"
+    command = [sys.executable, "-c", program, "run", bench.site.config_path("a")]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 1
+    assert done.stderr.endswith("made 2 views, of which the host never confirmed 2\n")

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ommatid_host.cli import app
-from ommatid_host.service.site import Site
+from ommatid_host.service.site import Site, rival_stations, station_named
 from ommatid_node.camera.config import load_config
 from ommatid_node.errors import OmmatidError
 
@@ -100,3 +100,30 @@ def test_the_commands(tmp_path):
     assert camera("list").split()[5:] == ["left", "gate", "1", "1", "20"]
     with pytest.raises(OmmatidError, match="no camera named 'right'"):
         camera("remove", "right")
+
+
+def test_a_station_has_one_name_however_it_is_spelt(tmp_path):
+    site = Site.create(tmp_path)
+    cameras = [site.add_camera(str(n), name) for n, name in enumerate(["Back  door", "back DOOR"])]
+    assert [(camera.station, camera.slot) for camera in cameras] == [
+        ("Back door", 1),
+        ("Back door", 2),
+    ]
+
+
+def test_stations_of_an_old_site_that_differ_only_in_spelling_stay_apart_and_are_named():
+    stations = {"Door", "door", "gate"}
+    assert [station_named(name, stations) for name in ("door", "GATE")] == ["door", "gate"]
+    with pytest.raises(OmmatidError, match="could mean 'Door' or 'door'"):
+        station_named("DOOR", stations)
+    assert "'Door' and 'door'" in rival_stations(stations)
+    assert rival_stations({"door", "gate"}) is None
+
+
+def test_removing_a_camera_clears_the_drafts_that_may_hold_its_key(tmp_path):
+    site = Site.create(tmp_path)
+    key = site.add_camera("left", "gate").key.hex().encode()
+    for name in (".cameras.omc.0badf00d", "cameras/.left.toml.0badf00d.draft"):
+        (tmp_path / name).write_bytes(key)
+    site.remove_camera("left")
+    assert not [path for path in tmp_path.rglob("*.*") if key in path.read_bytes()]

@@ -2,7 +2,7 @@
 
 import { get, host, stations } from "./api.js";
 import { button, columns, count, el, empty, field, fill, odds } from "./dom.js";
-import { answerName, openSighting, photo } from "./sighting.js";
+import { answerName, nameOf, openSighting, photo } from "./sighting.js";
 
 const TABLE = columns("Time", "Station", "Answer", "Confidence", "Exact views", "Bytes", "");
 
@@ -53,19 +53,21 @@ export function historyPage(root) {
     else fill(card, empty("No sightings yet", "Every answer is stored here, with the bytes that it came from."));
   }
 
+  const reload = () => load(trail);
+  document.addEventListener("taught", reload);
   restart();
-  return {};
+  return { leave: () => document.removeEventListener("taught", reload) };
 }
 
 function drawRow(sighting) {
-  const { id, time, station, label, best, confidence, views, exact_views: exact, bytes } = sighting;
-  const nearest = label == null && best != null && el("span.faint.name", ` nearest: ${best}`);
+  const { id, time, station, label, given, best, confidence, views, exact_views: exact, bytes } = sighting;
+  const aside = given != null ? `, was ${label ?? "unknown"}` : label == null && best != null && ` nearest: ${best}`;
   return el(
     "tr",
     TABLE.cells(
       new Date(time).toLocaleString(),
       el("span.name", station),
-      el("div.named", photo(label), el("span", answerName(sighting), nearest)),
+      el("div.named", photo(nameOf(sighting)), el("span", answerName(sighting), aside && el("span.faint.name", aside))),
       label == null ? "–" : odds(confidence),
       el(exact < views ? "span.warn" : "span", `${exact} of ${views}`),
       String(bytes),

@@ -2,7 +2,7 @@
 
 import { ago, get, host, post, stations } from "./api.js";
 import { button, el, empty, fill, odds, percent, refill } from "./dom.js";
-import { answerName, drawSighting, openSighting, photo } from "./sighting.js";
+import { answerName, drawSighting, nameOf, openSighting, photo } from "./sighting.js";
 
 const RATE_WINDOW = 10; // polls, a second apart
 
@@ -109,13 +109,13 @@ function drawRecent(node, sightings) {
   const row = (sighting) => {
     const place = `${new Date(sighting.time).toLocaleTimeString()} · ${sighting.station}`;
     const content = [
-      photo(sighting.label),
+      photo(nameOf(sighting)),
       el("span.lines", el("span.clipped", answerName(sighting)), el("span.faint.clipped", place)),
-      sighting.label != null && el("span.faint", odds(sighting.confidence)),
+      sighting.given == null && sighting.label != null && el("span.faint", odds(sighting.confidence)),
     ];
     return el("li", button("", content, () => openSighting(sighting.id)));
   };
-  refill(node, sightings[0]?.id ?? null, () => [
+  refill(node, sightings.map(({ id, given }) => [id, given]), () => [
     el("h2", "Recent"),
     sightings.length ? el("ol", sightings.map(row)) : el("p.faint", "No sightings yet."),
   ]);

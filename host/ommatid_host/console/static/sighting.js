@@ -13,37 +13,43 @@ export function photo(name) {
   return el("img.photo", { loading: "lazy", src, alt: "" });
 }
 
-export function answerName({ label, views }) {
+/** The name that it was given, or else the answer's. */
+export const nameOf = ({ given, label }) => given ?? label;
+
+export function answerName({ given, label, views }) {
+  if (given != null) return el("span", el("span.name", given), el("span.faint.given", " given"));
   if (label != null) return el("span.name", label);
   return el("span.unknown", (views.length ?? views) ? "Unknown" : "No views");
 }
 
 export function drawSighting(sighting) {
-  const { label, confidence, ranking, views, id } = sighting;
+  const { label, given, confidence, ranking, views, id } = sighting;
   const bytes = views.reduce((sum, view) => sum + view.bytes, 0);
-  const senders = new Map();
-  for (const word of views.flatMap((view) => [...new Set(view.words)])) {
-    senders.set(word, (senders.get(word) ?? 0) + 1);
+  const senders = new Map(); // of each word; a camera may have sent two frames
+  for (const { slot, words } of views) {
+    for (const word of words) senders.set(word, (senders.get(word) ?? new Set()).add(slot));
   }
   const verdict = el(
     "div",
     el("h3", answerName(sighting)),
+    given != null && el("p.name", `The answer was ${label ?? "unknown"}`),
     label != null && el("p", `${odds(confidence)} confident`),
     el("p.faint", `${count(views.length, "view")}, ${count(bytes, "byte")}`),
   );
   const teachable = id && views.some((view) => view.exact && view.words.length);
-  const [style, text] = label == null ? [".primary", "Name this object"] : [".small", "Correct the name"];
+  const [style, text] = nameOf(sighting) == null ? [".primary", "Name this object"] : [".small", "Correct the name"];
   const legend = el(
     "p.faint.legend",
     "Each dot is a recovered word: ",
-    el("b.common", "common"), " to two or more cameras, or a camera's ", el("b.own", "own"), ".",
+    el("b.common", "common"), " to two or more cameras, or a camera's ", el("b.own", "own"),
+    ". A word always has the same place, which is not a place in the picture.",
     views.some((view) => view.picture) && " The pictures are for this demo: real cameras send only measurements.",
   );
   return el(
     "div.sighting",
     el(
       "div.answer",
-      el("div.verdict", photo(label), verdict),
+      el("div.verdict", photo(nameOf(sighting)), verdict),
       el("ol.ranking", ranking.map(drawCandidate)),
       teachable ? button(style, text, () => teach(sighting)) : null,
     ),
@@ -61,8 +67,8 @@ function drawCandidate([name, chance]) {
 
 function drawView({ camera, bytes, exact, words, payloads, picture }, senders) {
   const distinct = [...new Set(words)];
-  const common = distinct.filter((word) => senders.get(word) > 1);
-  const own = distinct.filter((word) => senders.get(word) === 1);
+  const common = distinct.filter((word) => senders.get(word).size > 1);
+  const own = distinct.filter((word) => senders.get(word).size === 1);
   const packets = payloads.length > 1 ? ` in ${payloads.length} parts` : "";
   return el(
     "figure.view",
@@ -109,6 +115,7 @@ function teach({ id, station, time }) {
     async submit(form) {
       const taught = await (await post("objects/teach", { name: form.get("name"), sighting: id })).json();
       await refresh();
+      document.dispatchEvent(new Event("taught"));
       toast(`Learnt ${count(taught.views, "view")} of ${taught.name}`);
     },
   });

@@ -11,9 +11,9 @@ _NAME_START = "\x1f"  # no name holds a control character
 # Its %w doubles quotation marks.
 _LINES = f"""
 SELECT max(id), group_concat(printf(
-    '%d,%s,"{_NAME_START}%w","{_NAME_START}%w","{_NAME_START}%w",%.4f,%d,%d,%d\r\n',
+    '%d,%s,"{_NAME_START}%w","{_NAME_START}%w","{_NAME_START}%w",%.4f,%d,%d,%d,%s,"{_NAME_START}%w"\r\n',
     id, strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), station, ifnull(label, ''),
-    ifnull(best, ''), confidence, views, exact_views, bytes
+    ifnull(best, ''), confidence, views, exact_views, bytes, "trigger", ifnull(given, '')
 ), '') FROM (SELECT * FROM sightings {{}} LIMIT 8192)
 """
 # Where commas are decimal points, spreadsheets also start a cell after a semicolon.

@@ -10,7 +10,7 @@ from ommatid_host.recovery import View
 from ommatid_host.service.records import Sighting
 
 SELECT_RECORDS = (
-    "SELECT id, time, station, label, best, confidence, layout, data, checksum "
+    "SELECT id, time, station, label, best, confidence, given, layout, data, checksum "
     "FROM sightings JOIN evidence USING (id)"
 )
 _WORD = np.dtype("<u2")
@@ -26,12 +26,16 @@ class Summary(NamedTuple):
     views: int
     exact_views: int
     bytes: int
+    trigger: int | None
+    given: str | None
 
 
 def summary(sighting: Sighting) -> Summary:
     views = sighting.views
     exact, size = sum(bool(view.exact) for view in views), sum(view.size for view in views)
-    return Summary(None, *_answer(sighting), len(views), exact, size)
+    return Summary(
+        None, *_answer(sighting), len(views), exact, size, sighting.trigger, sighting.given
+    )
 
 
 def evidence(sighting: Sighting) -> tuple[str, bytes, int]:
@@ -49,7 +53,7 @@ def evidence(sighting: Sighting) -> tuple[str, bytes, int]:
 
 def record(row: tuple[Any, ...]) -> Sighting | None:
     """Read a row of SELECT_RECORDS, or return None if it is damaged."""
-    id, time, station, label, best, confidence, layout, data, checksum = row
+    id, time, station, label, best, confidence, given, layout, data, checksum = row
     if checksum != _checksum(row[1:6], layout, data):
         return None
     ranking, shapes, latency, trigger, profile, missing = json.loads(layout)
@@ -64,7 +68,7 @@ def record(row: tuple[Any, ...]) -> Sighting | None:
         views.append(View(slot, tuple(payloads), words, exact, camera, rssi))
     answer = label, best, confidence, list(map(tuple, ranking))
     return Sighting(
-        station, time, latency, trigger, profile, *answer, tuple(views), tuple(missing), id
+        station, time, latency, trigger, profile, *answer, tuple(views), tuple(missing), id, given
     )
 
 

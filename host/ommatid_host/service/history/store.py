@@ -1,42 +1,25 @@
 """The history file: one SQLite database, one writer, any number of readers."""
 
-import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
+from ommatid_host.service.history.database import Database
 from ommatid_host.service.history.rows import SELECT_RECORDS, Summary, evidence, record, summary
-from ommatid_host.service.records import Sighting
-from ommatid_node.errors import DamagedError, OmmatidError
-from ommatid_node.storage import check_format
+from ommatid_host.service.records import Origin, Sighting, Stored
+from ommatid_node.errors import DamagedError
+from ommatid_node.protocol.messages import VIEW_LIFETIME, VIEWS_KEPT
+from ommatid_node.protocol.stays import Stay
 
 FILE_NAME = "history.sqlite"
-FORMAT = 1
-_APPLICATION_ID = int.from_bytes(b"OMMH")
-_ROWS_AN_INSERT = 64
+_ROWS_A_STATEMENT = 64
+_PLACES = 2 * VIEWS_KEPT  # origins kept for each camera, in a ring: more than it can send again
+_SAME_TIME = 0.001  # seconds; as precise as the API's times are
 
-# What filters and exports read is kept apart from the bulky evidence, so that scans stay short.
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS sightings (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    time REAL NOT NULL, station TEXT NOT NULL, label TEXT, best TEXT, confidence REAL NOT NULL,
-    views INTEGER NOT NULL, exact_views INTEGER NOT NULL, bytes INTEGER NOT NULL
-);
-CREATE TABLE IF NOT EXISTS evidence (
-    id INTEGER PRIMARY KEY, layout TEXT NOT NULL, data BLOB NOT NULL, checksum INTEGER NOT NULL
-);
-CREATE TABLE IF NOT EXISTS retention AS SELECT 1000000 AS sightings, 0.0 AS days;
-CREATE INDEX IF NOT EXISTS by_station ON sightings (station);
-CREATE INDEX IF NOT EXISTS by_label ON sightings (label);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+GivenName = tuple[int, float, str | None]  # a sighting's id and time, and its name if any
 
 
 class Retention(NamedTuple):
@@ -49,7 +32,7 @@ class Retention(NamedTuple):
 @dataclass(frozen=True)
 class Filter:
     station: str | None = None
-    label: str | None = None
+    label: str | None = None  # the given name where there is one, as for `unknown`
     unknown: bool = False
     since: float | None = None
     until: float | None = None
@@ -57,64 +40,68 @@ class Filter:
     def where(self, after: int | None = None, before: int | None = None) -> tuple[str, list[Any]]:
         terms = {
             "station = ?": self.station,
-            "label = ?": self.label,
+            "ifnull(given, label) = ?": self.label,
             "time >= ?": self.since,
             "time < ?": self.until,
             "id > ?": after,
             "id < ?": before,
         }
         used = {term: value for term, value in terms.items() if value is not None}
-        always = "label IS NULL" if self.unknown else "TRUE"
+        always = "ifnull(given, label) IS NULL" if self.unknown else "TRUE"
         return "WHERE " + " AND ".join([always, *used]), list(used.values())
 
 
 EVERYTHING = Filter()
 
 
-class History:
-    """Writing methods belong to one thread, and raise sqlite3.Error or OSError if the disk fails.
+class History(Database):
+    """Writing methods raise sqlite3.Error or OSError if the disk fails."""
 
-    Reading methods may be called from any thread or process.
-    """
+    def add(self, sightings: Sequence[Sighting]) -> list[int | None]:
+        """Store all of `sightings` or none, and return their ids.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._writer: sqlite3.Connection | None = None
+        One with a view that is already stored is a repeat. It is refused, and has None for an id.
+        """
+        with self.transaction() as db:
+            known = _known_views(db, [origin for each in sightings for origin in each.origins])
+            is_new = [known.isdisjoint(origin[:3] for origin in each.origins) for each in sightings]
+            new = list(compress(sightings, is_new))
+            last = _insert(db, "INSERT INTO sightings", list(map(summary, new)))
+            ids = range(last - len(new) + 1, last + 1)
+            pairs = list(zip(ids, new, strict=True))
+            _insert(db, "INSERT INTO evidence", [(id, *evidence(each)) for id, each in pairs])
+            origins = [
+                (address, number % _PLACES, boot, number, *stay, id)
+                for id, each in pairs
+                for address, boot, number, stay in each.origins
+            ]
+            _insert(db, "REPLACE INTO origins", origins)
+        unused = iter(ids)
+        return [next(unused) if stored else None for stored in is_new]
 
-    def open(self) -> sqlite3.Connection:
-        """Create the file if it is missing, and check that it is one of ours."""
-        if self._writer is None:
-            if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
-            try:
-                fresh = self._is_fresh(db)
-                # A commit then outlives the process without waiting for the disk. A power cut
-                # may lose the last commits, but leaves the file whole.
-                db.execute("PRAGMA journal_mode = WAL")
-                db.execute("PRAGMA synchronous = NORMAL")
-                db.execute("PRAGMA journal_size_limit = 16777216")
-                if fresh:
-                    db.executescript(_SCHEMA)
-            except BaseException:
-                db.close()
-                raise
-            self._writer = db
-        return self._writer
+    def newest_views(self) -> list[Stored]:
+        """The sightings of every view that a camera could still send again."""
+        self.open()
+        origins: dict[tuple[int, str | None, float], list[Origin]] = defaultdict(list)
+        for *sighting, address, boot, number, entered, captured, gone in self.read(
+            "SELECT sighting, label, ifnull(confidence, 0), address, boot, number, entered, "
+            "captured, gone FROM origins LEFT JOIN sightings ON id = sighting"
+        ):
+            origin = Origin(address, boot, number, Stay(entered, captured, gone))
+            origins[tuple(sighting)].append(origin)
+        return [Stored(label, sure, views) for (_, label, sure), views in origins.items()]
 
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
-            self._writer = None
+    def give_names(self, names: Collection[GivenName]) -> None:
+        """Times must match too, since another history has the same ids."""
+        update = f"UPDATE sightings SET given = ?3 WHERE id = ?1 AND abs(time - ?2) < {_SAME_TIME}"
+        with self.transaction() as db:
+            db.executemany(update + " AND given IS NOT ?3", names)
 
-    def add(self, sightings: Sequence[Sighting]) -> range:
-        """Store all of `sightings` or none, and return their ids."""
-        summaries, details = list(map(summary, sightings)), list(map(evidence, sightings))
-        with self._transaction() as db:
-            last = _insert(db, "sightings", summaries)
-            ids = range(last - len(sightings) + 1, last + 1)
-            _insert(db, "evidence", [(id, *row) for id, row in zip(ids, details, strict=True)])
-        return ids
+    def named(self) -> list[Summary]:
+        """The sightings that have a given name."""
+        return list(
+            map(Summary._make, self.read("SELECT * FROM sightings WHERE given IS NOT NULL"))
+        )
 
     def retain(self, changes: Retention) -> Retention:
         """Set the limits that are not None, and return all.
@@ -122,7 +109,7 @@ class History:
         The file remembers them, so that a start without options deletes nothing more.
         """
         update = "UPDATE retention SET sightings = ifnull(?, sightings), days = ifnull(?, days)"
-        with self._transaction() as db:
+        with self.transaction() as db:
             db.execute(update, changes)
             return Retention(*db.execute("SELECT * FROM retention").fetchone())
 
@@ -133,18 +120,21 @@ class History:
             WHERE days > 0 AND time < ? - days * 86400
             OR id <= (SELECT max(id) FROM sightings) - retention.sightings
         """
-        with self._transaction() as db:
+        with self.transaction() as db:
             for table in ("evidence", "sightings"):
                 db.execute(f"DELETE FROM {table} WHERE id IN ({expired})", (at_most, now))
+            if days := db.execute("SELECT days FROM retention").fetchone()[0]:
+                oldest = now - max(days * 86400, 2 * VIEW_LIFETIME)
+                db.execute("DELETE FROM origins WHERE captured < ?", (oldest,))
 
     def page(self, wanted: Filter, limit: int, before: int | None = None) -> list[Summary]:
         """The newest sightings with an id below `before`, newest first."""
         where, values = wanted.where(before=before)
         query = f"SELECT * FROM sightings {where} ORDER BY id DESC LIMIT ?"
-        return list(map(Summary._make, self._read(query, *values, limit)))
+        return list(map(Summary._make, self.read(query, *values, limit)))
 
     def get(self, id: int) -> Sighting | None:
-        for row in self._read(f"{SELECT_RECORDS} WHERE id = ?", id):
+        for row in self.read(f"{SELECT_RECORDS} WHERE id = ?", id):
             if found := record(row):
                 return found
             raise DamagedError(f"sighting {id} is damaged: its checksum does not match")
@@ -166,60 +156,41 @@ class History:
         end = self.newest_id() + 1
         while True:
             where, values = wanted.where(after, end)
-            rows = self._read(query.format(f"{where} ORDER BY id"), *values)
+            rows = self.read(query.format(f"{where} ORDER BY id"), *values)
             if not rows or rows[-1][0] is None:
                 return
             yield rows
             after = rows[-1][0]
 
     def newest_id(self) -> int:
-        rows = self._read("SELECT id FROM sightings ORDER BY id DESC LIMIT 1")
+        rows = self.read("SELECT id FROM sightings ORDER BY id DESC LIMIT 1")
         return rows[0][0] if rows else 0
 
-    def _read(self, query: str, *values: Any) -> list[Any]:
-        try:
-            uri = self.path.absolute().as_uri() + "?mode=ro"
-            with closing(sqlite3.connect(uri, uri=True)) as db:
-                return [] if self._is_fresh(db) else db.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise OmmatidError(f"cannot read {self.path}: {error}") from error
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        db = self.open()
-        try:
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                yield db
-        except sqlite3.OperationalError:
-            # On a full disk the log cannot grow, but it can be reused once it has been emptied.
-            with suppress(sqlite3.Error):
-                db.execute("PRAGMA wal_checkpoint")
-            raise
-
-    def _is_fresh(self, db: sqlite3.Connection) -> bool:
-        remedy = "move it away to start a new history"
-        try:
-            application, version, tables = db.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) "
-                "FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-        except sqlite3.OperationalError:
-            raise  # the disk's fault, not the file's
-        except sqlite3.DatabaseError as error:
-            raise DamagedError(f"{self.path} is damaged ({error}); {remedy}") from error
-        if tables and application != _APPLICATION_ID:
-            raise DamagedError(f"{self.path} is not an Ommatid history; {remedy}")
-        if tables:
-            check_format(version, FORMAT, self.path)
-        return not tables
+def _known_views(db: sqlite3.Connection, origins: Sequence[Origin]) -> set[tuple[int, bytes, int]]:
+    """Return those of the views that are stored."""
+    known: set[tuple[int, bytes, int]] = set()
+    for values, parameters in _in_batches([origin[:3] for origin in origins]):
+        query = f"""
+            SELECT address, boot, number FROM ({values}) CROSS JOIN origins
+            ON address = column1 AND place = column3 % {_PLACES}
+            AND boot = column2 AND number = column3
+        """
+        known.update(db.execute(query, parameters))
+    return known
 
 
-def _insert(db: sqlite3.Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> int:
-    """Return the last id. `executemany` would give up the GIL, and wait for it, on every row."""
-    marks = f"({','.join('?' * len(rows[0]))})"
-    for start in range(0, len(rows), _ROWS_AN_INSERT):
-        some = rows[start : start + _ROWS_AN_INSERT]
-        query = f"INSERT INTO {table} VALUES {','.join([marks] * len(some))}"
-        last = db.execute(query, list(chain.from_iterable(some))).lastrowid
+def _insert(db: sqlite3.Connection, command: str, rows: Sequence[tuple[Any, ...]]) -> int:
+    """Return the last id."""
+    last = None
+    for values, parameters in _in_batches(rows):
+        last = db.execute(f"{command} {values}", parameters).lastrowid
     return last or 0
+
+
+def _in_batches(rows: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, list[Any]]]:
+    """Yield VALUES clauses. `executemany` would give up the GIL, and wait for it, on every row."""
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        marks = f"({','.join('?' * len(some[0]))})"
+        yield f"VALUES {','.join([marks] * len(some))}", list(chain.from_iterable(some))

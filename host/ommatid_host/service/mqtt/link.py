@@ -49,7 +49,8 @@ class GatewayLink(Link):
         """The host keeps the connection, and reports its problems."""
         super().__init__(f"mqtt://{broker.settings.host}")
         self._broker = broker
-        self._heard: dict[int, deque[tuple[str, bytes]]] = {}  # gateways and packets, by address
+        # By address: its last packets, each with the gateways that gave it, the quickest first.
+        self._heard: dict[int, deque[tuple[bytes, list[str]]]] = {}
 
     def open(self, settings: RadioSettings) -> Self:
         self._broker.route("up/+/+", self._arrive)
@@ -64,7 +65,7 @@ class GatewayLink(Link):
 
     def _send(self, address: int, data: bytes) -> None:
         if heard := self._heard.get(address):
-            gateway, _ = heard[-1]
+            gateway = heard[-1][1][0]
             self._broker.publish(self._broker.topic(f"down/{gateway}/{address}"), data)
 
     def _arrive(self, levels: list[str], payload: bytes) -> None:
@@ -72,9 +73,12 @@ class GatewayLink(Link):
         if address not in self._heard or not 0 < len(data) <= self.packet_size:
             return
         heard = self._heard[address]
-        if any(earlier == data and other != gateway for other, earlier in heard):
+        gateways = next((names for earlier, names in reversed(heard) if earlier == data), None)
+        # If one gateway gives a packet twice, the camera sent it twice, as it does its Hello.
+        if gateways and gateway not in gateways:
+            gateways.append(gateway)
             return
-        heard.append((gateway, data))
+        heard.append((data, [gateway]))
         (rssi,) = _RSSI.unpack_from(payload)
         self._deliver([Packet(address, data, None if rssi == _NO_RSSI else rssi)])
 

@@ -2,16 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 
 from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.service.protocol.grouping import MEMORY, Tracked
+from ommatid_host.service.protocol.likeness import Impression
 from ommatid_host.service.protocol.peer import Peer, Send
 from ommatid_host.service.protocol.sightings import Sightings
 from ommatid_host.service.protocol.stations import Station
 from ommatid_host.service.protocol.transfers import Pushes, Snapshot
-from ommatid_host.service.records import CameraStatus, Sighting
-from ommatid_host.service.site import Camera, Settings
+from ommatid_host.service.records import CameraStatus, Sighting, Stored
+from ommatid_host.service.site import Camera, Settings, station_named
 from ommatid_node.errors import OmmatidError
 from ommatid_node.protocol import messages as m
 
@@ -19,11 +21,14 @@ SMALL_OPENING = 30  # bytes
 _SWEEP = 0.2  # seconds between looks at every camera
 _HEARTBEATS_PER_SECOND = 5  # on a link, within the bounds below
 _MIN_INTERVAL, _MAX_INTERVAL = 2, 10
-_VIEW_PARTS = (m.TimedView, m.TriggeredView, m.LoneView, m.Refinement)
+_VIEW_PARTS = m.ViewPart | m.TrackedView
 
 
 class HostProtocol:
-    """Give it packets through `receive`, and call `advance` after them and ten times a second."""
+    """Give it packets through `receive`, and call `advance` after them and ten times a second.
+
+    Cameras hold on to their views until `acknowledge` gets the sightings that they are in.
+    """
 
     def __init__(
         self,
@@ -32,12 +37,14 @@ class HostProtocol:
         send: Send,
         now: float,
         random: Callable[[int], bytes] = os.urandom,
+        link_rates: Sequence[float] = (),
     ) -> None:
+        self._link_rates = link_rates
         self.epoch = 0.0  # added to `now` in the times that records carry
         self._send, self._random, self._started = send, random, now
         self._sightings = Sightings(recognizer, settings, int.from_bytes(random(2)))
         self._profile = self._sightings.profile
-        self._pushes = Pushes(recognizer.model.profile)
+        self._pushes = Pushes(recognizer.model.profile, self._link_rates)
         self._snapshots: dict[Peer, Snapshot] = {}
         self._requests = 0
         self._peers: dict[int, Peer] = {}  # by address
@@ -52,7 +59,7 @@ class HostProtocol:
 
     def set_recognizer(self, recognizer: Recognizer, now: float) -> None:
         if recognizer.model.profile.digest != self.recognizer.model.profile.digest:
-            self._pushes = Pushes(recognizer.model.profile)
+            self._pushes = Pushes(recognizer.model.profile, self._link_rates)
             self._answered = self.advance(now, finish=True)  # only the old model can read them
         self._sightings.recognizer = recognizer
         self._profile = self._sightings.profile
@@ -77,6 +84,27 @@ class HostProtocol:
                 self._stations[name].peers = []
             self._stations[name].peers.append(peer)
 
+    def remember(self, stored: Iterable[Stored], now: float) -> None:
+        """Learn what an earlier host stored, so that no view of it makes another sighting."""
+        start = self.epoch + self._started
+        for label, confidence, origins in stored:
+            impression, views = Impression({label: confidence} if label else {}), []
+            for address, boot, number, stay in origins:
+                if peer := self._peers.get(address):
+                    peer.stored_before.add((boot, number))
+                    station = self._stations[peer.camera.station]
+                    if abs(stay.captured - self.epoch - now) < MEMORY:
+                        views.append(Tracked(peer.camera.slot, stay.shifted(-start), impression))
+            if views:
+                station.grouping.restore(views)
+
+    def acknowledge(self, sightings: Iterable[Sighting]) -> None:
+        """These are stored, so their cameras may forget them."""
+        for sighting in sightings:
+            for address, boot, number, _ in sighting.origins:
+                if peer := self._peers.get(address):
+                    peer.settle(boot, number)
+
     def receive(self, link: int, source: int, packet: bytes, rssi: int | None, now: float) -> None:
         """`link` is any number that `send` will understand."""
         now -= self._started
@@ -88,7 +116,10 @@ class HostProtocol:
             if peer.has_profile(self._profile):
                 self._sightings.receive(self._stations[peer.camera.station], peer, message, now)
         elif isinstance(message, m.Heartbeat):
-            peer.send(self._ack(peer, message, now))
+            ack = self._ack(peer, message, now)
+            peer.send(ack)
+            if ack.busy and peer.lacks_views:  # the camera cannot tell those from the Ack
+                peer.send(m.Recall(*peer.received))
         elif isinstance(message, m.Want):
             self._pushes.answer(peer, message, now)
         elif isinstance(message, m.Offer | m.Chunk) and peer in self._snapshots:
@@ -111,6 +142,7 @@ class HostProtocol:
         return self.advance(now, finish=True)
 
     def trigger(self, station: str, now: float) -> int:
+        station = station_named(station, self._stations)
         if station not in self._stations:
             raise OmmatidError(f"this host serves no station named {station!r}")
         return self._sightings.trigger(self._stations[station], now - self._started)
@@ -130,7 +162,10 @@ class HostProtocol:
 
     def statuses(self) -> list[CameraStatus]:
         epoch = self.epoch + self._started
-        return [p.status(self._profile, self._pushes.share(p), epoch) for p in self._peers.values()]
+        return [
+            peer.status(self._profile, self._pushes.share(peer), self._pushes.findings(peer), epoch)
+            for peer in self._peers.values()
+        ]
 
     def _peer(self, name: str) -> Peer:
         for peer in self._peers.values():
@@ -148,8 +183,8 @@ class HostProtocol:
             heartbeat.beat,
             int(now * 1000),
             self._profile,
-            *peer.receipt,
-            busy=peer.open_views > 0,
+            *peer.stored,
+            busy=peer.stored != peer.received,
             interval=self._interval(peer),
             tolerance=int(settings.window * 1000 / 2),
             opening=min(SMALL_OPENING, budget) if settings.opening == "small" else budget,
@@ -164,7 +199,7 @@ class HostProtocol:
             if snapshot.result.done():
                 del self._snapshots[peer]
         for station in self._stations.values():
-            station.forget_old(now)
+            station.grouping.forget_old(now)
         for peer in peers:
             silence = now - (peer.heard or 0.0)
             if peer.session and silence > m.VIEW_LIFETIME:

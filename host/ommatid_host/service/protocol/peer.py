@@ -21,6 +21,7 @@ _CANDIDATES = 4  # sessions offered and not yet used
 _RESET_GAP = 0.5  # seconds
 _UNFINISHED = 8  # payloads of which only some parts have come
 _REMEMBERED = 2 * m.VIEWS_KEPT  # a resent view can also be overtaken on its way
+_RECEIPT = (1 << m.VIEWS_KEPT) - 1
 _FRAME_OVERHEAD, _BYTE_SECONDS = 17, 32e-6  # of IEEE 802.15.4
 
 
@@ -34,13 +35,13 @@ class Peer:
         self.heartbeat: m.Heartbeat | None = None  # the newest of this session
         self.session: Session | None = None
         self.joined = self.late = self.rejected = 0
-        self.open_views = 0  # in sightings that have no answer yet
+        self.boot = b""  # tells one run of the camera from the next
+        self.stored_before: set[tuple[bytes, int]] = set()  # boots and numbers, by an earlier host
         self._send, self._random = send, random
         self._greetings = Greetings(camera.key)
         self._candidates: dict[bytes, tuple[Session, bytes, bytes]] = {}
         self._reset_at = float("-inf")
-        self._boot = b""
-        self._views = self._received_views = 0  # as in an Ack
+        self._views = self._received_views = self._stored_views = 0  # as in an Ack
         self._parts: dict[tuple[int, int], dict[int, bytes]] = {}
         self._packets = self._lost = self._air_bytes = 0
 
@@ -119,14 +120,34 @@ class Peer:
             self.session = session
             self._lost += session.expected - 1
             self._candidates.clear()
-            if boot != self._boot:
-                self._boot, self._views, self._received_views = boot, 0, 0
+            if boot != self.boot:
+                self.boot = boot
+                self._views = self._received_views = self._stored_views = 0
+                for stored_boot, number in self.stored_before:
+                    if stored_boot == boot:
+                        self.is_new_view(number)
+                        self.settle(boot, number)
             return message
         raise m.Rejected
 
     @property
-    def receipt(self) -> tuple[int, int]:
-        return self._views % (1 << 32), self._received_views % (1 << m.VIEWS_KEPT)
+    def received(self) -> tuple[int, int]:
+        """A receipt of the views that have arrived."""
+        return self._views % (1 << 32), self._received_views & _RECEIPT
+
+    @property
+    def stored(self) -> tuple[int, int]:
+        """A receipt of the views that the camera may forget."""
+        return self._views % (1 << 32), self._stored_views & _RECEIPT
+
+    @property
+    def lacks_views(self) -> bool:
+        return self._received_views & _RECEIPT != (1 << min(self._views, m.VIEWS_KEPT)) - 1
+
+    def settle(self, boot: bytes, number: int) -> None:
+        """Note that a view is stored, or will never be of use."""
+        if boot == self.boot and 0 < self._views - number <= _REMEMBERED:
+            self._stored_views |= 1 << self._views - 1 - number
 
     def view_number(self, low_byte: int) -> int:
         oldest = max(0, self._views - _REMEMBERED)
@@ -156,14 +177,17 @@ class Peer:
 
     def _count_views(self, views: int) -> None:
         if views > self._views:
-            self._received_views <<= min(views - self._views, _REMEMBERED)
-            self._received_views %= 1 << _REMEMBERED
+            shift, size = min(views - self._views, _REMEMBERED), 1 << _REMEMBERED
+            self._received_views = (self._received_views << shift) % size
+            self._stored_views = (self._stored_views << shift) % size
             self._views = views
 
     def has_profile(self, profile: bytes) -> bool:
         return self.heartbeat is not None and self.heartbeat.profile == profile
 
-    def status(self, profile: bytes, push: float | None, epoch: float) -> CameraStatus:
+    def status(
+        self, profile: bytes, push: float | None, advice: list[str], epoch: float
+    ) -> CameraStatus:
         camera, beat = self.camera, self.heartbeat
         return CameraStatus(
             name=camera.name,
@@ -184,5 +208,5 @@ class Peer:
             profile_current=self.has_profile(profile),
             push=push,
             snapshots=bool(beat and beat.snapshots),
-            findings=tuple(describe(beat.faults)) if beat else (),
+            findings=(*describe(beat.faults if beat else 0), *advice),
         )

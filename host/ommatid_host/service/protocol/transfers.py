@@ -1,7 +1,7 @@
 """Profiles going out to cameras, and snapshots coming in."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -9,9 +9,11 @@ from ommatid_host.service.protocol.peer import Peer
 from ommatid_node.errors import OmmatidError
 from ommatid_node.profile import Profile
 from ommatid_node.protocol import messages as m
-from ommatid_node.protocol.transfer import CHUNK_BYTES, MAX_BYTES, Download, Upload
+from ommatid_node.protocol.transfer import Download, Upload
 
 MAX_SNAPSHOT_BYTES = 65536
+LONGEST_PUSH = 600.0  # seconds; a profile that would take longer is sent only when asked for
+_GOODPUT = 0.5  # the share of a link's rate that chunks get, after framing, Wants and turnarounds
 _PUSHES_PER_LINK = 2  # enough to fill a channel
 _REPEAT = 1.0  # seconds before an Offer or a Fetch goes again
 _STALLED = 12.0  # seconds without progress
@@ -28,25 +30,43 @@ class _Push:
 class Pushes:
     """Brings each camera that has another profile up to date, a few at a time."""
 
-    def __init__(self, profile: Profile) -> None:
-        if len(profile.to_bytes()) > MAX_BYTES:
-            raise OmmatidError(f"a profile that goes over a link holds at most {MAX_BYTES} bytes")
+    def __init__(self, profile: Profile, rates: Sequence[float]) -> None:
+        """`rates` has each link's bytes a second. Links beyond it count as fast."""
+        self._rates = rates
         self._upload = Upload(profile.to_bytes())
         self._profile = profile.digest[: m.PROFILE_ID_BYTES]
         self._active: dict[Peer, _Push] = {}
         self._resting: dict[int, float] = {}  # by address
+        self._begun: set[int] = set()  # addresses; a push that breaks off goes on, however long
 
     def share(self, peer: Peer) -> float | None:
         return self._active[peer].share if peer in self._active else None
 
+    def findings(self, peer: Peer) -> list[str]:
+        """Say what to do for a camera that will not be sent the profile that it lacks."""
+        seconds = self._duration(peer)
+        if not peer.up or peer.has_profile(self._profile) or peer in self._active:
+            return []
+        advice = (
+            f"the model's profile would take {seconds / 60:.0f} minutes over this link: copy "
+            "profile.omp from the model to the camera, as `ommatid provision` and `ommatid camera "
+            "add --model` do, or send it anyway with `ommatid camera push`"
+        )
+        return [advice] if seconds > LONGEST_PUSH else []
+
+    def _duration(self, peer: Peer) -> float:
+        known = peer.link < len(self._rates)
+        return self._upload.offer.size / (_GOODPUT * self._rates[peer.link]) if known else 0.0
+
     def start(self, peer: Peer, now: float) -> None:
         if not peer.has_profile(self._profile):
+            self._begun.add(peer.camera.address)
             self._active.setdefault(peer, _Push(now))
 
     def answer(self, peer: Peer, want: m.Want, now: float) -> None:
         if push := self._active.get(peer):
             for chunk in self._upload.answer(want):
-                push.moved, push.share = now, chunk.number * CHUNK_BYTES / self._upload.offer.size
+                push.moved, push.share = now, self._upload.progress(want)
                 peer.send(chunk)
 
     def tick(self, peers: Iterable[Peer], now: float) -> None:
@@ -62,6 +82,7 @@ class Pushes:
                 peer.up
                 and not peer.has_profile(self._profile)
                 and peer not in self._active
+                and (self._duration(peer) <= LONGEST_PUSH or peer.camera.address in self._begun)
                 and on_link[peer.link] < _PUSHES_PER_LINK
                 and now >= self._resting.get(peer.camera.address, now)
             ):

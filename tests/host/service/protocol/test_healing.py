@@ -5,6 +5,7 @@ import pytest
 
 from ommatid_node.errors import OmmatidError
 from ommatid_node.faults import Fault
+from ommatid_node.profile import MAX_FILE_BYTES
 from ommatid_node.protocol import messages as m
 from ommatid_node.protocol import session
 from tests.support.network import NameReader, VirtualSite
@@ -51,6 +52,98 @@ def test_a_restarted_host_gets_no_view_twice_and_every_new_one():
     network.report(1, b"after")
     network.run(3)
     assert network.contents() == [[b"before"], [b"after"]]
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_object_is_stored_once_however_the_host_dies(seed, tracked):
+    network = VirtualSite(seed=seed).join()
+    rng = network.rng
+    network.fate = lambda *_: [rng.uniform(0, 0.02)] * (rng.random() > 0.1)
+    shown = [b"%d" % number for number in range(150)]
+    for number, name in enumerate(shown):
+        for address in network.cameras:
+            report = (
+                (network.track, address, name, 0.6) if tracked else (network.report, address, name)
+            )
+            network.at(1.5 * number + rng.uniform(0, 0.2), *report)
+    for _ in range(9):
+        network.run(rng.choice([1, 16, 20]))  # before all cameras are back, or after
+        network.disk_stalls = rng.random() < 0.5
+        network.run(rng.uniform(0, 3))
+        if not network.disk_stalls and rng.random() < 0.5:
+            network.store(network.host.close(network.now))
+        network.host, network.disk_stalls = None, False
+        network.run(rng.uniform(0, 10))
+        network.start_host()
+    network.run(150)
+    assert sorted(map(set, network.contents()), key=min) == [{name} for name in sorted(shown)]
+    assert sum(len(views) == 3 for views in network.contents()) > 0.85 * len(shown)
+    assert [(camera.dropped, camera.delivered) for camera in network.cameras.values()] == [
+        (0, True)
+    ] * 3
+
+
+def test_the_answer_to_a_dead_hosts_trigger_reaches_the_next_host():
+    network = VirtualSite().join()
+    network.shown, network.disk_stalls = dict.fromkeys(network.cameras, b"cup"), True
+    network.host.trigger("s0", network.now)
+    network.run(5)
+    network.disk_stalls = False
+    network.start_host()
+    network.run(10)
+    assert network.contents() == [[b"cup"] * 3]
+
+
+def test_views_that_wait_for_the_disk_are_not_sent_again_but_lost_ones_are():
+    network = VirtualSite(cameras=1).join()
+    network.disk_stalls = True
+    network.report(1, b"waits")
+    network.fate = lambda *_: []
+    network.report(1, b"lost")
+    network.fate = lambda *_: [0.005]
+    network.run(20)
+    assert sum(m.message_type(packet) is m.TimedView for _, _, packet in network.sent) == 3
+    assert (network.host.statuses()[0].views, network.cameras[1].unconfirmed) == (2, 2)
+
+
+@pytest.mark.parametrize("broken", ["recognize_many", "unsure"])
+def test_sightings_close_with_their_payloads_whatever_goes_wrong(broken):
+    network = VirtualSite().join()
+    network.shown, reader = dict.fromkeys(network.cameras, b"cup"), network.host.recognizer
+
+    def recognize_many(sightings):
+        answers = [reader.recognize(views) for views in sightings]
+        for answer in answers:
+            delattr(answer, broken)  # an error either here or where the answer is used
+        return answers
+
+    reader.recognize_many = recognize_many
+    for _ in range(m.MAX_OPEN_TRIGGERS + 1):
+        network.host.trigger("S0", network.now)
+        network.run(0.1)
+    assert network.contents() == [[b"cup"] * 3] * (m.MAX_OPEN_TRIGGERS + 1)
+
+
+def test_a_profile_too_big_for_its_link_is_sent_only_when_asked_for():
+    network = VirtualSite(cameras=1)
+    network.start_host(network.rng.randbytes(40_000), link_rates=[100])
+    network.run(10)
+    assert chunks_sent(network) == 0
+    assert "would take 13 minutes" in network.host.statuses()[0].findings[0]
+    network.host.push_profile("c0", network.now)
+    network.run_until(lambda: downloaded(network.cameras[1]))
+
+
+def test_the_largest_profile_can_be_addressed():
+    network = VirtualSite(cameras=1)
+    profile = network.rng.randbytes(MAX_FILE_BYTES)
+    network.start_host(profile)
+    start = profile[: 79 * (3 * 65536 - 21)]  # just short of the last page of chunks
+    network.cameras[1].resume = (hashlib.sha256(profile).digest()[:16], start)
+    network.run_until(lambda: chunks_sent(network) > 100)
+    data = network.cameras[1].download.data
+    assert len(data) > len(start) + 79 * 80 and profile.startswith(data)
 
 
 def test_random_restarts_always_heal_and_never_repeat_a_nonce(monkeypatch):

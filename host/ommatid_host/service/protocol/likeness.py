@@ -1,0 +1,72 @@
+"""Whether two views show one object, to judge by what each says alone."""
+
+import math
+from typing import NamedTuple
+
+from ommatid_host.recognition.recognizer import SURE_FROM, Answer
+
+_MISNAMED = 0.05  # the chance that a view is wrong, whatever its confidence says
+_HALF_KNOWN = 0.5  # the ratio when one view has a name and the other has none
+_RAREST_REPEAT = 0.1  # the least chance assumed that the next object has the same name
+_MEMORY = 16  # views over which what is usual is averaged
+_MAX_SURPRISE = 2.5  # standard deviations of shared words that count
+_MEAN_BONUS = 1.5  # of exp(surprise) between unrelated views, if that is normal and cut off so
+
+
+class Impression(NamedTuple):
+    chances: dict[str, float]  # of the likeliest objects; the rest is a stranger's
+    words: int = 0  # a bit for each
+
+    @classmethod
+    def of(cls, answer: Answer) -> "Impression":
+        words = {word for view in answer.views for word in view.words.tolist()}
+        return cls(dict(answer.ranking), sum(1 << word for word in words))
+
+    @property
+    def sure_name(self) -> str | None:
+        return next((name for name, chance in self.chances.items() if chance >= SURE_FROM), None)
+
+    def contradicts(self, other: "Impression") -> bool:
+        return len({self.sure_name, other.sure_name} - {None}) == 2
+
+    def agreement(self, other: "Impression") -> float:
+        return sum(chance * other.chances.get(name, 0.0) for name, chance in self.chances.items())
+
+    def shared_words(self, other: "Impression") -> float:
+        """The cosine between their sets of words."""
+        both = (self.words & other.words).bit_count()
+        return both and both / math.sqrt(self.words.bit_count() * other.words.bit_count())
+
+
+class Likeness:
+    """Learns how alike a station's objects are by chance, from each camera's successive views.
+
+    On a belt of equal parts, equal names then count for nothing.
+    """
+
+    def __init__(self) -> None:
+        self._previous: dict[int, Impression] = {}
+        self._count = 0
+        self.repeats = 0.0  # the chance that the next object has the same name
+        self._mean, self._variance = 0.0, 0.0  # of shared words
+
+    def learn(self, slot: int, impression: Impression) -> None:
+        if previous := self._previous.get(slot):
+            self._count += 1
+            step = 1 / min(self._count, _MEMORY)
+            self.repeats += step * (previous.agreement(impression) - self.repeats)
+            error = previous.shared_words(impression) - self._mean
+            self._mean += step * error
+            self._variance = (1 - step) * (self._variance + step * error**2)
+        self._previous[slot] = impression
+
+    def ratio(self, one: Impression, other: Impression) -> float:
+        """How much likelier these two are from one object than from two."""
+        known, also = sum(one.chances.values()), sum(other.chances.values())
+        by_name = one.agreement(other) / max(self.repeats, _RAREST_REPEAT)
+        unnamed = (1 - known) * (1 - also) + _HALF_KNOWN * (known + also - 2 * known * also)
+        if self._variance:
+            # Two sides of one object may share no words, so few of them prove nothing.
+            surprise = (one.shared_words(other) - self._mean) / math.sqrt(self._variance)
+            unnamed *= math.exp(min(max(surprise, 0.0), _MAX_SURPRISE)) / _MEAN_BONUS
+        return _MISNAMED + (1 - _MISNAMED) * (by_name + unnamed)
