@@ -20,7 +20,7 @@ _STATION = "bench"
 
 
 class Deployment:
-    def __init__(self, folder, cameras, loss=0.0, provisioned=True):
+    def __init__(self, folder, cameras, loss=0.0):
         self.folder = folder
         self.cameras = [f"camera-{number + 1}" for number in range(cameras)]
         self.wrong = []  # sightings that named another object than the one shown
@@ -47,7 +47,7 @@ class Deployment:
                 capture="trigger",
                 loop=True,
                 state=f"{folder}/{name}.state",
-                **({"profile": profile} if provisioned else {}),
+                profile=profile,
             )
             self.commands[name] = ["ommatid_node", "run", self.site.config_path(name)]
         self.show(0)

@@ -170,3 +170,22 @@ def test_the_manuals_requests_work(running):
         environment = os.environ | {"no_proxy": "*"}
         output = subprocess.check_output(["sh", "-ec", script], text=True, env=environment)
     assert re.fullmatch(r'\{"trigger":\d+\}\{"sightings":\[\{"id":.*', output)
+
+
+def test_the_history_follows_a_sightings_given_name_through_every_edit(running):
+    with running() as run:
+        id = run.see(12).id
+
+        def given_after(route, **body):
+            run.api.post(f"api/{route}", json=body).raise_for_status()
+            (row,) = run.api.get("api/sightings").json()["sightings"]
+            assert row["given"] == run.api.get(f"api/sightings/{id}").json()["given"]
+            return row["given"]
+
+        assert given_after("objects/teach", name="ball", sighting=id) == "ball"
+        assert given_after("undo") is None
+        assert given_after("objects/teach", name="cup", sighting=id) == "cup"
+        assert given_after("objects/teach", name="mug", sighting=id) == "mug"
+        assert given_after("objects/rename", name="mug", to="beaker") == "beaker"
+        found = run.api.get("api/sightings?label=beaker&station=DOOR").json()["sightings"]
+        assert [row["id"] for row in found] == [id]

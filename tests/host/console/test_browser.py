@@ -80,6 +80,7 @@ def test_an_operators_day(page, model, profile, shot, tmp_path):
         page.get_by_label("Name", exact=True).fill(MARKUP)
         press(page, "Teach")
         expect(page.get_by_role("status")).to_contain_text("Learnt 3 views")
+        expect(door.locator(".verdict")).to_contain_text(f"{MARKUP} givenThe answer was unknown")
         fleet.scene["door"] = shot(STRANGER, angle=12)
         press(door, "Trigger")
         expect(door.locator(".verdict h3")).to_have_text(MARKUP)
@@ -89,11 +90,15 @@ def test_an_operators_day(page, model, profile, shot, tmp_path):
         with page.expect_download() as download:
             go(page, "Export CSV")
         with download.value.path().open(encoding="utf-8-sig") as file:
-            labels = [row["label"] for row in csv.DictReader(file)]
-        assert labels == [synthetic.object_names(4)[3], "", f"'{MARKUP}"]
+            names = [(row["label"], row["given"]) for row in csv.DictReader(file)]
+        assert names == [(synthetic.object_names(4)[3], ""), ("", f"'{MARKUP}"), (f"'{MARKUP}", "")]
         page.get_by_label("Unknown only").check()
-        expect(page.locator("tbody tr")).to_have_count(1)
-        press(page, "Details")
+        expect(page.locator("tbody tr")).to_have_count(0)
+        page.get_by_label("Unknown only").uncheck()
+        page.get_by_label("Object").fill(MARKUP)
+        page.get_by_label("Object").blur()
+        expect(page.locator("tbody tr")).to_have_count(2)
+        press(page.get_by_role("row").filter(has_text="given, was unknown"), "Details")
         expect(page.locator("dialog .view")).to_have_count(3)
         press(page, "Close")
 
