@@ -58,7 +58,7 @@ test-arm: setup
 	$(MAKE) --jobs=2 --output-sync test-aarch64 test-armv7
 
 test-aarch64 test-armv7: test-%: setup
-	$(BIN)/pytest -m arm -k $* tests/toolchain/test_arm.py
+	$(BIN)/pytest -m arm -k $* tests/toolchain
 
 bench-endurance: setup
 	$(BIN)/python -m benchmarks.support.endurance

@@ -19,7 +19,7 @@ _LAYOUT = "put each object's photos in a folder named after it, or name them OBJ
 Photo = Path | images.Still
 
 
-def find_photos(folder: str | os.PathLike[str]) -> dict[str, list]:
+def find_photos(folder: str | os.PathLike[str]) -> dict[str, list[Photo]]:
     """Return each object's photos, with names and photos in natural order, and log what is skipped.
 
     An object is a subfolder, with all that lies below it, the start of names like obj7__45.png, or

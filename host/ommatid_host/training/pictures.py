@@ -9,6 +9,7 @@ from ommatid_host.progress import each
 from ommatid_host.recognition.cutouts import unpack_cutout
 from ommatid_host.training.collages import collage
 from ommatid_host.training.copies import working_images
+from ommatid_host.training.network import fetch_network
 from ommatid_node.words.vocabulary import Out, Vocabulary, Work
 
 SAMPLED_PHOTOS = 400
@@ -48,6 +49,9 @@ class Pictures:
 
     def collages(self, work: Work[Out]) -> list[Out]:
         return self._each(work, self._collages, "Describing collages")
+
+    def network(self) -> bytes:
+        return fetch_network()
 
     def _each(
         self, work: Work[Out], cutouts: Sequence[bytes | np.ndarray], title: str

@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # `--help` lists the recipes, and should not wait for NumPy.
 RECIPES = {
     "default": "dense:DenseTree",
     "pooled": "dense:DensePooled",
+    "neural": "neural:NeuralVocabulary",
     "keypoints": "keypoints:KeypointTree",
     "paper": "paper:PaperTree",
 }

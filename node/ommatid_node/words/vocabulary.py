@@ -29,6 +29,9 @@ class TrainingSet(Protocol):
 
     def collages(self, work: Work[Out]) -> list[Out]: ...
 
+    def network(self) -> bytes:
+        """Return the pretrained network, as ONNX."""
+
     def each(self, work: Callable[[In], Out], items: Sequence[In], title: str) -> list[Out]:
         """Map over threads."""
 
