@@ -1,5 +1,6 @@
 """Every console request, at the usual size and at ten times that."""
 
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -53,13 +54,15 @@ def prepare(folder, base, objects, stations, sightings):
     with closing(History(site.folder / FILE_NAME)) as history:
         history.add(seen)
         history.add([replace(sighting, time=1.7e9) for sighting in seen])
-        # Copying inside SQLite takes seconds, where adding them one by one would take a minute.
-        db = history.open()
+    # Copying inside SQLite takes seconds, where adding them one by one would take a minute.
+    with closing(sqlite3.connect(history.path, isolation_level=None)) as db:
         db.execute("PRAGMA journal_mode = OFF")
         while (count := history.newest_id()) < sightings:
             more = min(count - REPLAYED, sightings - count)
             for name in ("sightings", "evidence"):
-                columns = ",".join([row[1] for row in db.execute(f"PRAGMA table_info({name})")][1:])
+                columns = ",".join(
+                    [f'"{row[1]}"' for row in db.execute(f"PRAGMA table_info({name})")][1:]
+                )
                 query = (
                     f"INSERT INTO {name} SELECT NULL, {columns} FROM {name} WHERE id > ? LIMIT ?"
                 )
@@ -75,7 +78,6 @@ def requests(photos):
         ("Status", "GET api/status", {}),
         ("Cameras", "GET api/cameras", {}),
         ("Objects", "GET api/objects", {}),
-        ("An object's photo", "GET api/objects/photo?name=o7", {}),
         ("Metrics", "GET metrics", {}),
         ("History, first page", "GET api/sightings", {}),
         ("History, last page", "GET api/sightings?before=51", {}),
@@ -93,6 +95,7 @@ def requests(photos):
         ("Rename it", "POST api/objects/rename", {"json": {"name": "new", "to": "old"}}),
         ("Remove it", "DELETE api/objects?name=old", {}),
         ("Enrol from 10 photos", "POST api/objects", {"data": {"name": "new"}, "files": files}),
+        ("An object's photo", "GET api/objects/photo?name=new", {}),
     ]
 
 

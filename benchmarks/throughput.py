@@ -9,12 +9,13 @@ from benchmarks.support.load import SETUP, SLOTS, cpu_seconds, loaded_host, memo
 from tests.support.console import chromium
 from tests.support.pages import publish, table
 
-RUNS = [(875, 8), (1750, 12), (2500, 4)]  # views a second, and seconds
+# Views a second, seconds, and whether the views are tracked.
+RUNS = [(875, 8, False), (1750, 12, False), (2500, 4, False), (450, 8, True), (875, 8, True)]
 
 
-def measure(host, load, rate, seconds):
+def measure(host, load, rate, seconds, tracked):
     before = cpu_seconds(host.process.pid)
-    elapsed = load.run(rate, seconds)
+    elapsed = load.run(rate, seconds, tracked)
     cpu = cpu_seconds(host.process.pid) - before
     results = list(load.results())
     sent = SLOTS * sum(map(len, load.sent.values()))
@@ -22,6 +23,7 @@ def measure(host, load, rate, seconds):
     right = sum(sighting["best"] == name for sighting, _, name in results)
     delays = np.percentile([1000 * delay for _, delay, _ in results], [50, 99, 100])
     return [
+        "tracked" if tracked else "by time",
         f"{sent / elapsed:,.0f}",
         seconds,
         f"{stored:,} of {sent:,}",
@@ -45,13 +47,23 @@ def main():
         page.wait_for_selector(".sighting")
         load.catch_up()
         rows = [measure(host, load, *run) for run in RUNS]
-    header = ["Views a second", "Seconds", "Views stored", "Right", "Median, ms", "99%, ms"]
+    header = [
+        "Grouping",
+        "Views a second",
+        "Seconds",
+        "Views stored",
+        "Right",
+        "Median, ms",
+        "99%, ms",
+    ]
     header += ["Longest, ms", "Host CPU, of a core", "CPU a view, µs", "Memory, MB"]
     publish(
         "throughput",
         "Throughput of one host",
         SETUP + "Chromium shows the console's live page. All of them share the same machine.",
         table(header, rows),
+        "Tracked views, which cameras that watch for motion send, are each recognised alone before "
+        "they are grouped. Views that are grouped by time cost what triggered ones do.",
         "Ten full IEEE 802.15.4 channels carry 1,750 views a second. A delay runs from just before "
         "a sighting's first frame is encrypted until the sighting, already in the history, is read "
         "from the host's standard output. Cameras do not wait for answers, so a host that fell "

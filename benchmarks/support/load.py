@@ -21,6 +21,7 @@ from tests.support.radios import wait_for
 STATIONS = [f"station {number}" for number in range(100)]
 LINKS = 10
 SHOTS = 1000
+_STAY = 0.1  # seconds for which a tracked object is in view
 _WINDOW = 0.055  # seconds, within which a station's views make one sighting
 
 SETUP = f"""
@@ -50,7 +51,7 @@ class Load:
     def hear(self, line):
         self.printed.append((time.time(), line))
 
-    def run(self, rate, seconds):
+    def run(self, rate, seconds, tracked=False):
         """Offer `rate` views a second, without waiting for answers. Return the seconds taken."""
         self.sent.clear()
         self.printed.clear()
@@ -61,7 +62,7 @@ class Load:
             due = max(start + number * SLOTS / rate, earlier[-1][0] + 2 * _WINDOW if earlier else 0)
             time.sleep(max(0, due - time.time()))
             name, shot = random.choice(self._shots)
-            earlier.append((self._fleet.show(station, shot), name))
+            earlier.append((self._fleet.show(station, shot, _STAY if tracked else 0), name))
         return time.time() - start
 
     def catch_up(self):

@@ -12,6 +12,7 @@ from ommatid_node.links import HOST
 from ommatid_node.links.plain import frame
 from ommatid_node.links.stuffing import FLAG, unstuff
 from ommatid_node.protocol.camera import CameraProtocol
+from ommatid_node.protocol.stays import Stay
 from ommatid_node.watching.foreground import cut_out
 from tests.support import synthetic
 
@@ -89,12 +90,12 @@ class Fleet:
     def ready(self):
         return all(protocol.ready for _, protocol in self._cameras.values())
 
-    def show(self, station, shot):
-        """Report motion. Return the wall-clock time at which the frames began to leave."""
+    def show(self, station, shot, stay=0):
+        """Report motion, tracked if it had a `stay`. Return the wall-clock time of sending."""
         with self._lock:
             now, started = time.monotonic(), time.time()
             for protocol, (payload, refine) in zip(self.stations[station], shot, strict=True):
-                protocol.report(payload, refine, now, now)
+                protocol.report(payload, refine, Stay(now - stay, now, now), now)
         return started
 
     def _run(self):

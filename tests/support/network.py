@@ -31,11 +31,15 @@ class NameReader:
         self.model = SimpleNamespace(
             profile=SimpleNamespace(digest=digest, budget=64, to_bytes=lambda: profile)
         )
+        self.recovery = self
+
+    def recover(self, views):
+        if any(view.payloads[-1] == b"bad" for view in views):
+            raise PayloadError("malformed")
+        return [view._replace(exact=not view.payloads[-1].endswith(b"?")) for view in views]
 
     def recognize(self, views):
-        last = [view.payloads[-1] for view in views]
-        if b"bad" in last:
-            raise PayloadError("malformed")
+        views, last = self.recover(views), [view.payloads[-1] for view in views]
         name = views[0].payloads[0].decode()
         sure = not all(each.endswith(b"~") for each in last)
         chance = 0.0 if name.startswith("stranger") else 1.0 if sure else 0.5
@@ -44,11 +48,11 @@ class NameReader:
             best=name,
             confidence=chance,
             ranking=[(name.rstrip("~?"), chance)],
-            views=[view._replace(exact=not view.payloads[-1].endswith(b"?")) for view in views],
+            views=views,
             unsure=chance < 1,
         )
 
-    def recognize_many(self, sightings):
+    def classify(self, sightings):
         return [self.recognize(views) for views in sightings]
 
 

@@ -1,6 +1,7 @@
 """How much later one camera of a station sees an object than another does."""
 
 from collections import deque
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ _DELAYS = np.linspace(-MAX_DELAY, MAX_DELAY, 101, dtype=np.float32)
 _SPREADS = np.array([[0.15], [0.5], [1.5]], np.float32)
 _PRIOR = np.log([[0.5], [0.3], [0.2]]).astype(np.float32) - np.abs(_DELAYS) / 1.5
 _REACH = MAX_DELAY + 1  # seconds between entries, past which two views are no evidence
+_GAP_STEP = 0.04  # seconds; as precise as a stay is
 _UNSEEN = 0.1  # the chance that a camera misses an object that the other saw
 _OBJECTS = 16  # that it learns from, so that it follows a change of speed within about half as many
+_SPACING = 0.6  # seconds between those at least, which bounds the work at a busy station
 _NEAR = 0.35  # seconds around a delay, that count as the same
 # Equal parts at equal gaps fit several delays alike, and each change of mind would miscount one.
 _LOYALTY = 6.0  # nats for the delay that was likeliest last, if all objects have one name
@@ -41,16 +44,19 @@ class Delay:
         self._likeliest = 0.0
 
     def learn(self, is_second: bool, entered: float, impression: Impression, rate: float) -> None:
-        entry, self._cached = _Entry(entered, impression, rate), None
+        entry = _Entry(entered, impression, rate)
         if is_second:
             self._seconds.append(entry)
             for first, likelihood in self._firsts:
                 self._add(likelihood, first, entry)
+        elif self._firsts and abs(entered - self._firsts[-1][0].time) < _SPACING:
+            return
         else:
             likelihood = np.full_like(_PRIOR, _UNSEEN)
             self._firsts.append((entry, likelihood))
             for second in self._seconds:
                 self._add(likelihood, entry, second)
+        self._cached = None
 
     def density(self, gap: float) -> float:
         """Of the second camera seeing one and the same object `gap` seconds after the first."""
@@ -93,5 +99,11 @@ class Delay:
 
 def _normal(gap: float) -> np.ndarray:
     """The density of `gap` under each spread and delay."""
-    exponent = np.maximum(-0.5 * ((gap - _DELAYS) / _SPREADS) ** 2, -30)  # denormals are slow
+    return _normal_at(round(min(max(gap, -2 * _REACH), 2 * _REACH) / _GAP_STEP))
+
+
+@cache
+def _normal_at(steps: int) -> np.ndarray:
+    errors = (steps * _GAP_STEP - _DELAYS) / _SPREADS
+    exponent = np.maximum(-0.5 * errors**2, -30)  # denormal numbers are slow
     return np.exp(exponent) / (_SPREADS * (2 * np.pi) ** 0.5)

@@ -1,30 +1,34 @@
 """Whether two views show one object, to judge by what each says alone."""
 
 import math
-from typing import NamedTuple
 
 from ommatid_host.recognition.recognizer import SURE_FROM, Answer
 
 _MISNAMED = 0.05  # the chance that a view is wrong, whatever its confidence says
 _HALF_KNOWN = 0.5  # the ratio when one view has a name and the other has none
 _RAREST_REPEAT = 0.1  # the least chance assumed that the next object has the same name
+_NEGLIGIBLE = 0.005  # a chance
 _MEMORY = 16  # views over which what is usual is averaged
 _MAX_SURPRISE = 2.5  # standard deviations of shared words that count
 _MEAN_BONUS = 1.5  # of exp(surprise) between unrelated views, if that is normal and cut off so
 
 
-class Impression(NamedTuple):
-    chances: dict[str, float]  # of the likeliest objects; the rest is a stranger's
-    words: int = 0  # a bit for each
+class Impression:
+    __slots__ = ("chances", "known", "sure_name", "word_count", "words")
+
+    def __init__(self, chances: dict[str, float], words: int = 0) -> None:
+        """`chances` are the likeliest objects', and `words` has a bit for each."""
+        self.chances, self.words, self.word_count = chances, words, words.bit_count()
+        self.known = sum(chances.values())  # the rest is a stranger's
+        self.sure_name = next((name for name in chances if chances[name] >= SURE_FROM), None)
 
     @classmethod
     def of(cls, answer: Answer) -> "Impression":
         words = {word for view in answer.views for word in view.words.tolist()}
-        return cls(dict(answer.ranking), sum(1 << word for word in words))
-
-    @property
-    def sure_name(self) -> str | None:
-        return next((name for name, chance in self.chances.items() if chance >= SURE_FROM), None)
+        return cls(
+            {name: chance for name, chance in answer.ranking if chance > _NEGLIGIBLE},
+            sum(1 << word for word in words),
+        )
 
     def contradicts(self, other: "Impression") -> bool:
         return len({self.sure_name, other.sure_name} - {None}) == 2
@@ -35,7 +39,7 @@ class Impression(NamedTuple):
     def shared_words(self, other: "Impression") -> float:
         """The cosine between their sets of words."""
         both = (self.words & other.words).bit_count()
-        return both and both / math.sqrt(self.words.bit_count() * other.words.bit_count())
+        return both and both / math.sqrt(self.word_count * other.word_count)
 
 
 class Likeness:
@@ -62,7 +66,7 @@ class Likeness:
 
     def ratio(self, one: Impression, other: Impression) -> float:
         """How much likelier these two are from one object than from two."""
-        known, also = sum(one.chances.values()), sum(other.chances.values())
+        known, also = one.known, other.known
         by_name = one.agreement(other) / max(self.repeats, _RAREST_REPEAT)
         unnamed = (1 - known) * (1 - also) + _HALF_KNOWN * (known + also - 2 * known * also)
         if self._variance:

@@ -123,12 +123,16 @@ class Peer:
             if boot != self.boot:
                 self.boot = boot
                 self._views = self._received_views = self._stored_views = 0
-                for stored_boot, number in self.stored_before:
-                    if stored_boot == boot:
-                        self.is_new_view(number)
-                        self.settle(boot, number)
+                self._recall_stored()
             return message
         raise m.Rejected
+
+    def _recall_stored(self) -> None:
+        numbers = [number for boot, number in self.stored_before if boot == self.boot]
+        self._count_views(max(numbers, default=-1) + 1)
+        for number in numbers:
+            self.settle(self.boot, number)
+        self._received_views = self._stored_views
 
     @property
     def received(self) -> tuple[int, int]:

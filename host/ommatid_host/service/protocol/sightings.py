@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from ommatid_host.recognition.recognizer import Answer, Recognizer
 from ommatid_host.recovery import View
-from ommatid_host.service.protocol.grouping import Tracked
+from ommatid_host.service.protocol.answers import answer_all, answer_alone
 from ommatid_host.service.protocol.likeness import Impression
 from ommatid_host.service.protocol.peer import Peer
 from ommatid_host.service.protocol.stations import FURTHER, OPENING, OpenSighting, Sender, Station
 from ommatid_host.service.records import Origin, Sighting
 from ommatid_host.service.site import Settings
-from ommatid_node.errors import OmmatidError, PayloadError
+from ommatid_node.errors import OmmatidError
 from ommatid_node.protocol import messages as m
 from ommatid_node.protocol.stays import STAY_BYTES, Stay, unwrap
 
@@ -66,51 +66,43 @@ class Sightings:
         if kind in (m.Refinement, m.FurtherView):
             self._add_more(peer, number, round, payload)
         elif peer.is_new_view(number):
-            latest = now + _STAMP_SLACK
-            if kind is m.TriggeredView:
-                sighting = station.triggered.get(label)
-                stay = Stay.instant(sighting.time if sighting else now)
-            else:
-                if kind is m.LongTrackedView:
-                    stay, payload = (
-                        Stay.from_bytes(payload[:STAY_BYTES], latest),
-                        payload[STAY_BYTES:],
-                    )
-                else:
-                    stay = Stay.instant(unwrap(label, 16, m.STAMPS_PER_SECOND, latest))
-                if kind is m.LoneView or len(station.peers) == 1:
-                    sighting = self._begin(OpenSighting(station, stay.captured), [], now)
-                else:
-                    sighting = self._place(station, _view(peer, payload), stay, now)
-            if sighting is None or peer.camera.slot in sighting.views:
-                peer.late += 1
-                peer.settle(peer.boot, number)
-            else:
-                sighting.add(
-                    _view(peer, payload), Sender(peer, peer.session, peer.boot, number, stay)
-                )
+            self._add_view(station, peer, number, kind, label, payload, now)
 
-    def _place(self, station: Station, view: View, stay: Stay, now: float) -> OpenSighting | None:
-        """Return the view's sighting, or None if that has closed."""
-        grouping, window, lag = station.grouping, self.settings.window, 0.0
-        if stay.is_instant:
-            group, is_new = grouping.place_instant(view.slot, stay.captured, window)
+    def _add_view(
+        self,
+        station: Station,
+        peer: Peer,
+        number: int,
+        kind: type,
+        label: int,
+        data: bytes,
+        now: float,
+    ) -> None:
+        view, latest = _view(peer, data), now + _STAMP_SLACK
+        if kind is m.LongTrackedView:
+            view, stay = _view(peer, data[STAY_BYTES:]), Stay.from_bytes(data[:STAY_BYTES], latest)
         else:
-            others = [peer.camera.slot for peer in station.peers if peer.camera.slot != view.slot]
-            tracked = Tracked(view.slot, stay, self._impression(view))
-            group, is_new = grouping.place(tracked, others, window)
+            stay = Stay.instant(unwrap(label, 16, m.STAMPS_PER_SECOND, latest))
+        if kind is m.TriggeredView:
+            sighting = station.triggered.get(label)
+            stay = Stay.instant(sighting.time if sighting else now)
+        elif kind is m.LoneView or len(station.peers) == 1:
+            sighting = self._begin(OpenSighting(station, stay.captured), [], now)
+        else:
+            impression = None
+            if not stay.is_instant:
+                alone = answer_alone(self.recognizer, view)
+                view, impression = alone.views[0], Impression.of(alone)
+            group, is_new, lag = station.place(view.slot, stay, impression, self.settings.window)
             if is_new:
-                lag = max(0.0, *(grouping.lag(view.slot, other) for other in others))
-        if is_new:
-            station.grouped[group] = OpenSighting(station, stay.captured, group=group)
-            self._begin(station.grouped[group], station.peers, now + lag)
-        return station.grouped.get(group)
-
-    def _impression(self, view: View) -> Impression:
-        try:
-            return Impression.of(self.recognizer.recognize([view]))
-        except Exception:  # whatever it is will be met again, and reported, when the view is judged
-            return Impression({})
+                station.grouped[group] = OpenSighting(station, stay.captured, group=group)
+                self._begin(station.grouped[group], station.peers, now + lag)
+            sighting = station.grouped.get(group)
+        if sighting is None or view.slot in sighting.senders:
+            peer.late += 1
+            peer.settle(peer.boot, number)
+        else:
+            sighting.add(view, Sender(peer, peer.session, peer.boot, number, stay))
 
     def _begin(self, sighting: OpenSighting, peers: Sequence[Peer], now: float) -> OpenSighting:
         profile = self.profile
@@ -139,7 +131,9 @@ class Sightings:
             del sighting.awaited[peer]
             if round != FURTHER:
                 view = sighting.views[slot]
-                sighting.views[slot] = view._replace(payloads=(*view.payloads, payload))
+                sighting.views[slot] = view._replace(
+                    payloads=(*view.payloads, payload), exact=False
+                )
             elif payload:
                 sighting.further[slot] = _view(peer, payload)
 
@@ -153,7 +147,7 @@ class Sightings:
                 waiting.append(sighting)
                 if now >= sighting.remind_at:
                     self._remind(sighting, now)
-        answers = self._recognize(due)
+        answers = answer_all(self.recognizer, due)
         self._open, answered = waiting, []
         for sighting, answer in zip(due, answers, strict=True):
             try:
@@ -184,41 +178,14 @@ class Sightings:
                 else:
                     peer.send(m.Trigger(sighting.trigger))
 
-    def _recognize(self, due: Sequence[OpenSighting]) -> list[Answer]:
-        """Never raises, since each sighting must close and be stored whatever another does."""
-        received = [sighting.all_views for sighting in due if sighting.views]
-        try:
-            answers = iter(self.recognizer.recognize_many(received) if received else ())
-            return [next(answers) if sighting.views else _no_answer([]) for sighting in due]
-        except Exception as error:
-            if len(due) > 1:
-                return [answer for sighting in due for answer in self._recognize([sighting])]
-            if isinstance(error, PayloadError) and self._drop_unreadable(due[0]):
-                return self._recognize(due)
-            log.exception("a sighting could not be recognised, and is stored as unknown")
-            return [_no_answer(due[0].all_views)]
-
-    def _drop_unreadable(self, sighting: OpenSighting) -> bool:
-        count = len(sighting.all_views)
-        for views in (sighting.further, sighting.views):
-            for slot, view in list(views.items()):
-                try:
-                    self.recognizer.recognize([view])
-                except Exception as error:
-                    log.warning("%s sent a view that cannot be read: %s", view.camera, error)
-                    peer, _, boot, number, _ = sighting.senders[slot]
-                    peer.rejected += 1
-                    sighting.further.pop(slot, None)
-                    if views is sighting.views:
-                        peer.settle(boot, number)
-                        self._asked.pop((peer, number), None)
-                        del sighting.senders[slot], views[slot]
-        return len(sighting.all_views) < count
-
     def _ask_for_more(self, sighting: OpenSighting, answer: Answer, now: float) -> bool:
         if sighting.asked_further or any(sighting.awaited.values()):
             return False  # a camera that let one request time out would let the next too
-        senders = {slot: s for slot, s in sighting.senders.items() if s.session is s.peer.session}
+        senders = {
+            slot: each
+            for slot, each in sighting.senders.items()
+            if slot in sighting.views and each.session is each.peer.session
+        }
         views = answer.views if sighting.refinements < m.MAX_ROUNDS else []
         wanted = [view for view in views if not view.exact]
         if self.settings.opening == "small" and answer.unsure:
@@ -241,8 +208,11 @@ class Sightings:
     def _close(self, sighting: OpenSighting, answer: Answer, now: float, epoch: float) -> Sighting:
         station, views, origins = sighting.station, sighting.views, []
         station.close(sighting)
-        for peer, _, boot, number, stay in sighting.senders.values():
+        for slot, (peer, _, boot, number, stay) in sighting.senders.items():
             self._asked.pop((peer, number), None)
+            if slot not in views:  # it could not be read
+                peer.settle(boot, number)
+                continue
             origins.append(Origin(peer.camera.address, boot, number, stay.shifted(epoch)))
         return Sighting(
             station=station.name,
@@ -271,7 +241,3 @@ def _view(peer: Peer, payload: bytes) -> View:
 def _request(sender: Sender, round: int) -> None:
     number = sender.number % 256
     sender.peer.send(m.Further(number) if round == FURTHER else m.Refine(number, round))
-
-
-def _no_answer(views: list[View]) -> Answer:
-    return Answer(None, None, 0.0, [], views)

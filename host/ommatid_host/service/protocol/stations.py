@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ommatid_host.recovery import View
-from ommatid_host.service.protocol.grouping import Group, Grouping
+from ommatid_host.service.protocol.grouping import Group, Grouping, Tracked
+from ommatid_host.service.protocol.likeness import Impression
 from ommatid_host.service.protocol.peer import Peer
 from ommatid_node.protocol.stays import Stay
 
@@ -55,6 +56,17 @@ class Station:
         self.grouped: dict[Group, OpenSighting] = {}
         self.triggered: dict[int, OpenSighting] = {}
         self.newest_trigger: int | None = None
+
+    def place(
+        self, slot: int, stay: Stay, impression: Impression | None, window: float
+    ) -> tuple[Group, bool, float]:
+        """Return a view's group, whether it is new, and how much later its last view is due."""
+        if impression is None:
+            return *self.grouping.place_instant(slot, stay.captured, window), 0.0
+        others = [peer.camera.slot for peer in self.peers if peer.camera.slot != slot]
+        group, is_new = self.grouping.place(Tracked(slot, stay, impression), others, window)
+        lags = [self.grouping.lag(slot, other) for other in others] if is_new else []
+        return group, is_new, max([0.0, *lags])
 
     def close(self, sighting: OpenSighting) -> None:
         if sighting.group:

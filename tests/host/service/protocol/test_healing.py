@@ -107,18 +107,18 @@ def test_views_that_wait_for_the_disk_are_not_sent_again_but_lost_ones_are():
     assert (network.host.statuses()[0].views, network.cameras[1].unconfirmed) == (2, 2)
 
 
-@pytest.mark.parametrize("broken", ["recognize_many", "unsure"])
+@pytest.mark.parametrize("broken", ["classify", "unsure"])
 def test_sightings_close_with_their_payloads_whatever_goes_wrong(broken):
     network = VirtualSite().join()
     network.shown, reader = dict.fromkeys(network.cameras, b"cup"), network.host.recognizer
 
-    def recognize_many(sightings):
+    def classify(sightings):
         answers = [reader.recognize(views) for views in sightings]
         for answer in answers:
             delattr(answer, broken)  # an error either here or where the answer is used
         return answers
 
-    reader.recognize_many = recognize_many
+    reader.classify = classify
     for _ in range(m.MAX_OPEN_TRIGGERS + 1):
         network.host.trigger("S0", network.now)
         network.run(0.1)
