@@ -8,7 +8,7 @@ from ommatid_native.arrays import pointer
 ROWS: int = lib.ATOM_ROWS
 BLOCKS: int = lib.ATOM_BLOCKS
 MAX_WORDS: int = lib.ATOM_MAX_WORDS
-MAX_LENGTH = 2048
+MAX_LENGTH: int = lib.ATOM_MAX_LENGTH
 
 
 def pursue(

@@ -28,30 +28,30 @@ class Pooling:
             pointer(self.centres, np.int8, (CENTRES, AXES)),
         )
 
-    def pool(self, descriptors: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        """Return the int16 parts, end to end, of uint8 descriptors; zeros if none has a vote."""
+    def pool(self, descriptors: np.ndarray, votes: np.ndarray) -> np.ndarray | None:
+        """Return the int16 parts, end to end, of uint8 descriptors; None if none has a vote."""
         if (count := len(descriptors)) > MAX_PATCHES:
             raise ValueError(f"at most {MAX_PATCHES} patches can be pooled")
-        pooled = np.zeros(sum(PARTS), np.int16)
-        lib.pool_patches(
+        pooled = np.empty(sum(PARTS), np.int16)
+        voted = lib.pool_patches(
             pointer(descriptors, np.uint8, (count, self.dimensions)),
             pointer(votes, np.uint8, (count,)),
             count,
             *self._arguments,
             pointer(pooled, np.int16, pooled.shape),
         )
-        return pooled
+        return pooled if voted else None
 
 
-def map_pooled(matrix: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-    """Return the int32 product of an int8 matrix and what `Pooling.pool` returned."""
-    rows, columns = len(matrix), sum(PARTS)
+def apply_map(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the int32 product of an int8 matrix and int16 parts of about LENGTH each."""
+    rows, columns = len(matrix), len(values)
     mapped = np.empty(rows, np.int32)
     lib.pool_map(
         pointer(matrix, np.int8, (rows, columns)),
         rows,
         columns,
-        pointer(pooled, np.int16, (columns,)),
+        pointer(values, np.int16, (columns,)),
         pointer(mapped, np.int32, (rows,)),
     )
     return mapped

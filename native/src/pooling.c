@@ -114,17 +114,22 @@ INLINE void normalise(int16_t *values, int count) {
         values[i] = (int16_t)((values[i] * scale + (1 << 14)) >> 15);
 }
 
-INLINE void write_residuals(const Sums *sums, const int8_t *centres, int32_t votes, int16_t *out) {
-    /* A mean difference is below 2^8. It is kept to 10 more bits, and seldom needs the top two. */
-    const uint32_t inverse = (1u << 31) / (uint32_t)votes;
-    for (int centre = 0; centre < CENTRES; centre++)
+/* A centre's sums are divided by the root of its votes, or a plain area would drown the rest. */
+INLINE void write_residuals(const Sums *sums, const int8_t *centres, int32_t total, int16_t *out) {
+    for (int centre = 0; centre < CENTRES; centre++, centres += AXES) {
+        const int32_t votes = sums->votes[centre];
+        const uint32_t inverse =
+            (1u << 31) / long_root((uint64_t)(votes + total / 256 + 1) * total);
         for (int axis = 0; axis < AXES; axis++) {
-            const int32_t sum = sums->points[centre][axis] - sums->votes[centre] * *centres++;
-            const uint32_t mean =
+            const int32_t sum = sums->points[centre][axis] - votes * centres[axis];
+            /* The quotient is below 2^8. It is kept to 10 more bits, and seldom needs the top two.
+             */
+            const uint32_t size =
                 (uint32_t)((uint64_t)(uint32_t)__builtin_abs(sum) * inverse >> 21);
-            const int16_t size = (int16_t)root((uint16_t)(mean < UINT16_MAX ? mean : UINT16_MAX));
-            out[centre * AXES + axis] = sum < 0 ? -size : size;
+            const int16_t rooted = (int16_t)root((uint16_t)(size < UINT16_MAX ? size : UINT16_MAX));
+            out[centre * AXES + axis] = sum < 0 ? -rooted : rooted;
         }
+    }
     normalise(out, POOL_RESIDUALS);
 }
 

@@ -16,11 +16,13 @@ enum {
  * `axes` is (dimensions + 1) x POOL_AXES: the weights, then the biases. A descriptor's point is the
  * high byte of weights . descriptor + bias. `borders` is (POOL_AXES + 1) x POOL_CENTRES, and scores
  * a point in the same way; it belongs to the centre with the highest score, ignoring the five
- * lowest bits, and the later centre wins a tie. Both use wrapping 16-bit arithmetic. `centres` is
- * POOL_CENTRES x POOL_AXES. The values are: for each centre, the signed roots of the summed
- * differences of its points from it (VLAD); the upper triangle, row by row, of the matrix square
- * root of the points' second moments. Returns 0, and writes nothing, if no descriptor has a vote.
- */
+ * lowest bits, and the later centre wins a tie. Both use wrapping 16-bit arithmetic.
+ * `centres` is POOL_CENTRES x POOL_AXES. The values are:
+ *   - for each centre, the summed differences of its points from it, over the root of their votes,
+ *     with a signed square root (VLAD);
+ *   - the upper triangle, row by row, of the matrix square root of the points' second moments.
+ *
+ * Returns 0, and writes nothing, if no descriptor has a vote. */
 int pool_patches(const uint8_t *descriptors, const uint8_t *votes, int count, int dimensions,
                  const int16_t *axes, const int16_t *borders, const int8_t *centres,
                  int16_t *pooled);

@@ -10,12 +10,16 @@ from ommatid_node.words import recipe_named
 class Settings(NamedTuple):
     word_count: int = 4096
     budget: int = 64
-    recipe: str = "default"
+    recipe: str = "tree"
     seed: int = 1
     tag: int = 0xBEEF
 
+    @property
+    def vocabulary(self):
+        return recipe_named(self.recipe)
+
     def projection(self, slot):
-        return recipe_named(self.recipe).projection(self, slot)
+        return self.vocabulary.projection(self, slot)
 
 
 def random_words(rng, count, word_count=4096):

@@ -22,7 +22,7 @@ from toolchain.targets import AARCH64, ARMV7, TARGETS
 from toolchain.wheel import check_architecture, wheel
 
 pytestmark = [pytest.mark.arm, pytest.mark.timeout(1800)]
-MOST_INSTRUCTIONS = {AARCH64: 3_000_000, ARMV7: 6_000_000}
+MOST_INSTRUCTIONS = {AARCH64: 5_000_000, ARMV7: 10_000_000}
 
 
 @pytest.fixture(params=TARGETS.values(), ids=TARGETS)

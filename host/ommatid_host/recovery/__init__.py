@@ -29,7 +29,8 @@ class Recovery:
 
     def __init__(self, profile: Profile, enrolled: csr_array, labels: np.ndarray):
         self._tag, self._projection = profile.tag, cache(profile.projection)
-        self._decoder = _DECODERS[type(self._projection(SLOTS[0]))](enrolled, labels)
+        vocabulary = profile.vocabulary
+        self._decoder = _DECODERS[vocabulary.projection](enrolled, labels, vocabulary)
 
     def check(self, payload: bytes) -> None:
         """Raise PayloadError unless `recover` can read this payload."""

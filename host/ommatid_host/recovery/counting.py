@@ -14,8 +14,8 @@ from ommatid_host.recovery.equations import Equations
 from ommatid_host.recovery.prior import Prior
 from ommatid_host.recovery.views import Words
 from ommatid_node.projection.counting import CountingProjection
+from ommatid_node.words.vocabulary import Vocabulary
 
-CERTAIN = 1000  # the odds of a word that a view's own opening has shown
 ATTEMPTS = 4  # after the first
 # These were searched for the most exact recoveries of COIL-100 views in payloads cut short.
 SHARED_CHANCE = 0.1  # added for a word that all of a sighting's other views have
@@ -24,8 +24,8 @@ PENALTIES = 0.25, 0.03  # on the words of a failed attempt, under each of the tw
 
 
 class CountingDecoder:
-    def __init__(self, enrolled: csr_array, labels: np.ndarray):
-        self._prior = Prior(enrolled, labels)
+    def __init__(self, enrolled: csr_array, labels: np.ndarray, vocabulary: Vocabulary):
+        self._prior, self._opening_odds = Prior(enrolled, labels), vocabulary.opening_odds
 
     def recover(self, views: Sequence[tuple[CountingProjection, Sequence[bytes]]]) -> list[Words]:
         """Recover a sighting's views, each given as its camera's projection and its payloads."""
@@ -61,7 +61,7 @@ class CountingDecoder:
         if system.openings:
             ((opening, exact),) = self.recover([(system.projection, system.openings)])
             if exact:
-                own[np.isin(candidates, opening)] = CERTAIN
+                own = self._opening_odds(opening, candidates)
         chances = self._prior.near(system)
         if other_views:
             chances += SHARED_CHANCE * np.mean(

@@ -32,7 +32,7 @@ class Equations:
         parts = [projection.read(payload) for payload in payloads]
         self.total = max(part.total for part in parts)
         pairs = list(zip(payloads, parts, strict=True))
-        # A view that opened small: that payload has only the strongest of these words.
+        # A view that opened small: that payload has fewer words, which only hint at these.
         self.openings = [payload for payload, part in pairs if part.total < self.total]
         self._used = [(payload, part) for payload, part in pairs if part.total == self.total]
         counts = reduce(stacked, [part for _, part in self._used])

@@ -11,6 +11,7 @@ from ommatid_host.recovery.views import Words
 from ommatid_host.solvers import PFP, SIM, SolverError
 from ommatid_node.projection.gaussian import GaussianProjection
 from ommatid_node.projection.payload import SLOTS
+from ommatid_node.words.vocabulary import Vocabulary
 
 # A camera's projection, and the round and the number of rows of each of a view's payloads.
 Layout = tuple[GaussianProjection, tuple[tuple[int, int], ...]]
@@ -64,7 +65,7 @@ class _Equations:
 
 
 class GaussianDecoder:
-    def __init__(self, enrolled: csr_array, labels: np.ndarray):
+    def __init__(self, enrolled: csr_array, labels: np.ndarray, vocabulary: Vocabulary):
         self._word_count = enrolled.shape[1]
         self._alone = lru_cache(maxsize=16)(lambda layout: PFP(_columns(layout).T))
         self._jointly = lru_cache(maxsize=4)(lambda *all: SIM([_columns(one).T for one in all]))

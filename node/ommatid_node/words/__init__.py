@@ -14,12 +14,15 @@ RECIPES = {
     "default": "dense:DenseTree",
     "pooled": "dense:DensePooled",
     "neural": "neural:NeuralVocabulary",
-    "keypoints": "keypoints:KeypointTree",
+    "tree": "dense:DenseTree",
+    "keypoints": "keypoints:KeypointPooled",
     "paper": "paper:PaperTree",
 }
+# Stored profiles may name these too, but they are not offered for new ones.
+STORED_RECIPES = {**RECIPES, "keypoint-tree": "keypoints:KeypointTree"}
 
 
 def recipe_named(name: str) -> type[Vocabulary]:
-    if name not in RECIPES:
+    if name not in STORED_RECIPES:
         raise OmmatidError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
-    return resolve_name(f"{__name__}.{RECIPES[name]}")
+    return resolve_name(f"{__name__}.{STORED_RECIPES[name]}")

@@ -1,4 +1,4 @@
-"""The default recipe: upright SURF-lite with colour, on a grid."""
+"""Upright SURF-lite with colour, on a grid: the recipes `default` and `tree`."""
 
 from math import isqrt
 
@@ -7,25 +7,27 @@ import numpy as np
 
 from ommatid_native import surf
 from ommatid_node.words.patches import Patches
-from ommatid_node.words.pooled import PooledVocabulary
+from ommatid_node.words.pooled import PooledVocabulary, central_emphasis
 from ommatid_node.words.tree import WeightedTree
 
 SIDE = 128
 _MARGIN = 4  # pixels around a masked object, so that its outline makes an edge
-_CENTRE = 70  # percent of each side that is kept of a picture with no mask
+# Percent of each side that is kept of a picture with no mask.
+_CENTRE, _POOLED_CENTRE = 70, 60
 
 _OFFSETS = np.arange(SIDE // 4 - 3) - (SIDE // 4 - 4) // 2
 _FALLOFF = 1000 - 3 * _OFFSETS**2
 # The middle of a picture is likelier to show the object, and to show it again from another side.
 EMPHASIS = (np.outer(_FALLOFF, _FALLOFF) * 64 // 1000**2).astype(np.uint8)
+_POOLED_EMPHASIS = central_emphasis(len(EMPHASIS), 4, SIDE)
 
 
-def working_image(cutout: np.ndarray) -> np.ndarray:
+def working_image(cutout: np.ndarray, percent: int = _CENTRE) -> np.ndarray:
     """Return SIDE × SIDE BGRA: a masked object spread over it, or else a picture's centre."""
     height, width = cutout.shape[:2]
     if cutout.shape[2] == 3:
         longest = min(height, width) * 4 // 3  # A panorama is cut, and not squeezed.
-        rows, columns = (max(1, min(side, longest) * _CENTRE // 100) for side in (height, width))
+        rows, columns = (max(1, min(side, longest) * percent // 100) for side in (height, width))
         top, left = (height - rows) // 2, (width - columns) // 2
         centre = cutout[top : top + rows, left : left + columns]
         return cv2.cvtColor(_resized(centre, SIDE, SIDE), cv2.COLOR_BGR2BGRA)
@@ -50,10 +52,18 @@ def patches(image: np.ndarray) -> Patches:
 
 
 class DensePooled(PooledVocabulary):
-    working_image = staticmethod(working_image)
-    patches = staticmethod(patches)
+    descriptor_size = surf.DIMENSIONS
+
+    @staticmethod
+    def working_image(cutout: np.ndarray) -> np.ndarray:
+        return working_image(cutout, _POOLED_CENTRE)
+
+    @staticmethod
+    def patches(image: np.ndarray) -> Patches:
+        return Patches(*surf.describe_dense(image, _POOLED_EMPHASIS))
 
 
 class DenseTree(WeightedTree):
+    descriptor_size = surf.DIMENSIONS
     working_image = staticmethod(working_image)
     patches = staticmethod(patches)

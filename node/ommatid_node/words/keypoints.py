@@ -6,6 +6,7 @@ import numpy as np
 from ommatid_native import keypoints
 from ommatid_node.watching.silhouette import above
 from ommatid_node.words.patches import Patches
+from ommatid_node.words.pooled import PooledVocabulary
 from ommatid_node.words.tree import WeightedTree
 
 SIDE = 176
@@ -42,7 +43,15 @@ def patches(image: np.ndarray) -> Patches:
     return Patches(descriptors, np.full(len(points), 4, np.uint8))
 
 
+class KeypointPooled(PooledVocabulary):
+    descriptor_size, turn = keypoints.DIMENSIONS, 180
+    working_image = staticmethod(working_image)
+    patches = staticmethod(patches)
+
+
 class KeypointTree(WeightedTree):
-    turn = 180
+    """What profiles of format 1 mean by `keypoints`."""
+
+    descriptor_size, turn = keypoints.DIMENSIONS, 180
     working_image = staticmethod(working_image)
     patches = staticmethod(patches)

@@ -37,6 +37,7 @@ def patches(image: np.ndarray) -> Patches:
 
 class PaperTree(TreeVocabulary):
     budget, projection, branches = 512, GaussianProjection, 10
+    descriptor_size = 128
     copies, wants_collages = 0, False
     working_image = staticmethod(working_image)
     patches = staticmethod(patches)

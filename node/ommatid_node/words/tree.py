@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ommatid_native.tree import Tree
+from ommatid_native.tree import LANES, Tree
 from ommatid_node.storage import Arrays
 from ommatid_node.words.growing import grow_tree
 from ommatid_node.words.patches import Patches, sample_descriptors
-from ommatid_node.words.vocabulary import BagVocabulary, TrainingSet
+from ommatid_node.words.vocabulary import BagVocabulary, TrainingSet, checked
 from ommatid_node.words.weights import Votes, word_weights
 
 SAMPLED_PATCHES = 160_000
@@ -21,6 +21,7 @@ class TreeVocabulary(BagVocabulary):
 
     branches: ClassVar[int] = 16
     depth: ClassVar[int] = 3
+    descriptor_size: ClassVar[int]
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -64,8 +65,12 @@ class TreeVocabulary(BagVocabulary):
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
-        nodes = np.concatenate([arrays["splits"], arrays["biases"]], axis=1)
-        return cls(Tree(nodes, fields["branches"], fields["depth"]))
+        if (fields["branches"], fields["depth"]) != (cls.branches, cls.depth):
+            raise ValueError(f"its tree should have {cls.branches} branches and {cls.depth} levels")
+        count = sum(cls.branches**level for level in range(cls.depth))
+        splits = checked(arrays, "splits", np.int8, count, cls.descriptor_size, LANES)
+        biases = checked(arrays, "biases", np.int16, count, 1, LANES)
+        return cls(Tree(np.concatenate([splits, biases], axis=1), cls.branches, cls.depth))
 
 
 class WeightedTree(TreeVocabulary):
@@ -89,5 +94,5 @@ class WeightedTree(TreeVocabulary):
     @classmethod
     def from_stored(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
         self = super().from_stored(fields, arrays)
-        self.weights = arrays["weights"]
+        self.weights = checked(arrays, "weights", np.uint16, self.word_count)
         return self

@@ -20,12 +20,13 @@ Work = Callable[[Iterator[np.ndarray]], Out]  # takes a picture's working image,
 
 class TrainingSet(Protocol):
     sample_size: int
+    photo_counts: list[int]  # of each object
 
     def sample(self, work: Work[Out]) -> list[Out]:
         """Apply `work` to some of the photos, and to the collages."""
 
-    def photos(self, work: Work[Out]) -> list[list[Out]]:
-        """Apply `work` to every photo, and return a list for each object."""
+    def photos(self, work: Work[Out], counts: Sequence[int] | None = None) -> list[list[Out]]:
+        """Apply `work` to every photo, or to `counts` of each object's. Return a list for each."""
 
     def collages(self, work: Work[Out]) -> list[Out]: ...
 
@@ -60,6 +61,11 @@ class Vocabulary(ABC):
     def words(self, description: np.ndarray, count: int) -> np.ndarray:
         """Return at most `count` words, as int32. A featureless image has none."""
 
+    @staticmethod
+    @abstractmethod
+    def opening_odds(opening: np.ndarray, candidates: np.ndarray, /) -> np.ndarray:
+        """Return each candidate's odds to be a view's word, given its small opening's words."""
+
     @classmethod
     @abstractmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
@@ -82,8 +88,23 @@ class Vocabulary(ABC):
         return hashlib.sha256(b"".join(parts)).digest()
 
 
+def checked(arrays: Arrays, name: str, dtype: type, *shape: int) -> np.ndarray:
+    """Return a stored array, or raise ValueError if it has another type or shape."""
+    array = np.asarray(arrays[name])
+    if array.dtype != dtype or array.shape != shape:
+        raise ValueError(
+            f"{name!r} is {array.dtype} {array.shape}, and should be {np.dtype(dtype)} {shape}"
+        )
+    return np.ascontiguousarray(array)
+
+
 class BagVocabulary(Vocabulary):
     """Each word is something seen, so the host compares views by the words that they share."""
+
+    @staticmethod
+    def opening_odds(opening: np.ndarray, candidates: np.ndarray, /) -> np.ndarray:
+        """An opening holds the strongest words, so they are all but certain."""
+        return np.where(np.isin(candidates, opening), 1000.0, 1.0)
 
     def features(self, words: np.ndarray) -> np.ndarray:
         """Return the distinct numbers whose overlap counts."""

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ommatid_host.recognition.enrolled import count_words
 from ommatid_host.recovery import Recovery, View
 from ommatid_node.errors import PayloadError
+from ommatid_node.words import atoms
 from tests.support.words import Settings, random_words, view_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -119,7 +120,7 @@ def test_a_best_guess_is_mostly_right_and_owes_nothing_to_the_prior():
     assert np.mean(shares) > 0.45
 
 
-@pytest.mark.parametrize("recipe", ["default", "paper"])
+@pytest.mark.parametrize("recipe", ["tree", "paper"])
 @pytest.mark.parametrize("count", [0, 1, 2, 10, 57])
 def test_the_wrong_slot_is_never_exact(recipe, count):
     profile = Settings(1000, 128, recipe)
@@ -151,6 +152,35 @@ def test_payloads_that_fail_apart_succeed_together():
         assert not recovery.recover([View(1, (rounds[0],))])[0].exact
         assert is_exact(recovery.recover([View(1, tuple(rounds))])[0], words)
         assert is_exact(recovery.recover([View(1, (opening, rounds[0]))])[0], words)
+
+
+def spelt_views(count):
+    vectors = np.random.default_rng(8).normal(size=(count, atoms.DIMENSIONS))
+    return [
+        (atoms.spell(vector, 20), atoms.spell(vector, 57))
+        for vector in map(atoms.to_int16, vectors)
+    ]
+
+
+def test_spelt_words_come_back_from_an_opening_and_from_its_refinement():
+    profile = Settings(recipe="keypoints")
+    recovery, code, exact = without_objects(profile), profile.projection(1), np.zeros(2)
+    for few, many in spelt_views(300):
+        opening, refinement = code.pack(few, 30)[1], code.pack(many, round=1)[1]
+        small, full = recovery.recover([View(1, (opening,)), View(1, (opening, refinement))])
+        exact += is_exact(small, few), is_exact(full, many)
+    assert exact.min() >= 298
+
+
+def test_an_opening_guides_the_search_for_spelt_words_that_it_does_not_hold():
+    profile = Settings(recipe="keypoints")
+    recovery, code, exact = without_objects(profile), profile.projection(1), np.zeros(2)
+    for few, many in spelt_views(20):
+        assert not set(few) <= set(many)
+        short = code.write(many, 54, round=1)
+        for place, payloads in enumerate([(short,), (code.pack(few, 30)[1], short)]):
+            exact[place] += is_exact(recovery.recover([View(1, payloads)])[0], many)
+    assert exact[0] == 0 and exact[1] >= 18
 
 
 def test_payloads_of_different_views_are_not_exact():
@@ -186,7 +216,7 @@ def test_errors_name_their_cause():
 
 
 FUZZED = {
-    "default": knowing(POOLS[:3]),
+    "tree": knowing(POOLS[:3]),
     "tiny": without_objects(Settings(10)),
     "paper": without_objects(Settings(100, recipe="paper")),
 }
