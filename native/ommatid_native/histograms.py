@@ -8,6 +8,16 @@ from ommatid_native.arrays import pointer
 PARTS: tuple[int, ...] = lib.HISTOGRAM_PATTERNS, lib.HISTOGRAM_COLOURS, lib.HISTOGRAM_COLOURS
 MAX_SIDE: int = lib.HISTOGRAM_MAX_SIDE
 
+# By a hue's distance from grey, which is at 5, 5 and spreads to its neighbours: noise may push a
+# seventh of the pixels one hue further, but next to none beyond.
+_STEPS = np.maximum.outer(*[abs(np.arange(12) - 5)] * 2).repeat(4)
+_COLOURFULNESS = np.select([_STEPS > 2, _STEPS == 2], [1000, 20]).astype(np.int64)
+
+
+def is_grey(colours: np.ndarray) -> bool:
+    """Tell from either histogram of colours."""
+    return bool(np.square(colours, dtype=np.int64) @ _COLOURFULNESS < lib.HISTOGRAM_LENGTH**2)
+
 
 def histograms(image: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
     """Return the int16 parts, end to end, of a square BGRA image. `emphasis` has half its side."""

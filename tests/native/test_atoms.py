@@ -4,7 +4,7 @@ from math import isqrt
 import numpy as np
 import pytest
 
-from ommatid_native.atoms import BLOCKS
+from ommatid_native.atoms import BLOCKS, ROWS, pursue
 from ommatid_node.words import atoms
 
 
@@ -14,10 +14,10 @@ def vectors(count):
     )
 
 
-def reference(vector, count):
+def reference(vector, length, count):
     """Plain matching pursuit, with every product worked out afresh."""
     table, vector = atoms.atoms().astype(np.int64), vector.astype(np.int64)
-    scale = (atoms.reach(count) << 16) // (isqrt(int(vector @ vector)) + 1)
+    scale = (length << 16) // (isqrt(int(vector @ vector)) + 1)
     left, words = vector * scale >> 8, []
     order = np.argsort(np.arange(len(table)) % BLOCKS, kind="stable")
     for _ in range(count):
@@ -32,7 +32,8 @@ def reference(vector, count):
 def test_matches_the_reference(count):
     one = np.eye(atoms.DIMENSIONS, dtype=np.int16)
     for vector in *vectors(2), one[0], -32768 * one[5]:
-        assert atoms.spell(vector, count).tolist() == reference(vector, count)
+        found = pursue(np.pad(vector, (0, ROWS - len(vector))), 100, *atoms._tables(), count)
+        assert found.tolist() == reference(vector, 100, count)
 
 
 @pytest.mark.parametrize(("count", "cosine"), [(7, 0.65), (22, 0.9), (57, 0.98), (512, 0.999)])
@@ -45,16 +46,25 @@ def test_different_words_spell_the_vector(count, cosine):
 
 
 def test_a_vector_that_is_one_atom_still_gets_different_words():
-    for atom in atoms.atoms()[[0, 4095]].astype(np.int16):
+    for atom in map(atoms.to_int16, atoms.atoms()[[0, 4095]]):
         assert len(set(atoms.spell(atom, 512).tolist())) == 512
 
 
 def test_views_of_any_counts_are_read_together():
     views = [atoms.spell(vector, n) for vector in vectors(200) for n in (0, 7, 57)]
     sums = np.array([atoms.atoms()[words].sum(0) for words in views])
+    sums[:, -1] = 0
     wanted = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1)
     assert np.allclose(atoms.read(views), wanted, atol=1e-6)
     assert atoms.read([]).shape == (0, atoms.DIMENSIONS)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 22, 57])
+def test_the_words_say_whether_the_picture_was_grey(count):
+    greys = [True, False, False] * 40
+    views = [atoms.spell(d, count) for d in map(atoms.to_int16, vectors(120), greys)]
+    assert atoms.are_grey([views[0][:0], *views]).tolist() == [False, *greys]
+    assert atoms.are_grey([]).tolist() == []
 
 
 def test_zeros_have_no_words():

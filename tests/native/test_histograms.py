@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ommatid_native.histograms import MAX_SIDE, PARTS, histograms
+from ommatid_native.histograms import MAX_SIDE, PARTS, histograms, is_grey
 
 HUE_BORDERS = np.array([-32, -19, -10, -4, -1, 1, 4, 10, 19, 32, 48])
 AROUND = (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)
@@ -56,6 +56,19 @@ def test_the_largest_plain_image_fills_one_pattern():
     assert np.flatnonzero(values[: PARTS[0]]).tolist() == [0]
     for part in np.split(values, np.cumsum(PARTS)[:-1]):
         assert np.linalg.norm(part) == pytest.approx(8192, rel=0.02)
+
+
+def test_noise_is_not_colour_but_a_tint_or_a_small_label_is():
+    rng, emphasis = np.random.default_rng(0), np.ones((64, 64), np.uint8)
+    grey = np.full((128, 128, 4), 255, np.uint8)
+    grey[..., :3] = rng.integers(40, 220, (16, 16, 1)).repeat(8, 0).repeat(8, 1)
+    noisy, tinted, labelled = grey.copy(), grey.copy(), grey.copy()
+    noisy[..., :3] += rng.integers(0, 5, (128, 128, 3), np.uint8)
+    tinted[..., 2] += 10
+    labelled[60:68, 60:68, :3] = 0, 0, 200
+    images = grey, noisy, tinted, labelled
+    found = [is_grey(histograms(image, emphasis)[-PARTS[-1] :]) for image in images]
+    assert found == [True, True, False, False]
 
 
 def test_a_hidden_image_gives_zeros():

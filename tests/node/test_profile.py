@@ -12,7 +12,7 @@ from ommatid_node.storage import to_file_bytes
 from ommatid_node.words.dense import DenseTree
 from ommatid_node.words.keypoints import KeypointPooled, KeypointTree
 
-RECIPES = "pooled", "keypoints", "tree", "keypoint-tree", "paper"
+RECIPES = "default", "keypoints", "tree", "keypoint-tree", "paper"
 CUTOUT = np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8).repeat(9, 0).repeat(9, 1)
 
 

@@ -11,8 +11,7 @@ if TYPE_CHECKING:  # `--help` lists the recipes, and should not wait for NumPy.
     from ommatid_node.words.vocabulary import Vocabulary
 
 RECIPES = {
-    "default": "dense:DenseTree",
-    "pooled": "dense:DensePooled",
+    "default": "dense:DensePooled",
     "neural": "neural:NeuralVocabulary",
     "tree": "dense:DenseTree",
     "keypoints": "keypoints:KeypointPooled",

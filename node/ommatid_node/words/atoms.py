@@ -1,7 +1,8 @@
 """Spells a vector in words, and reads it back: each word is an atom, and the atoms add up to it.
 
 An atom is a row of a Hadamard matrix under one of 32 sets of random signs. Any number of words
-spell the same vector: more of them spell it more exactly.
+spell the same vector: more of them spell it more exactly. The last dimension is given up to say
+whether the picture was grey.
 """
 
 from collections.abc import Sequence
@@ -18,14 +19,29 @@ DIMENSIONS = 120
 # An atom's product with the direction of 20 words is normal, with a deviation of 1. Its mean is 0,
 # or this, as measured, for the atoms of 57 words that spell the same vector.
 _CHOSEN_PRODUCT = 1.8
+_GREY_SUM = 6  # what the last dimension is to add up to; the words' error in it is about 2
 _WORDS_AT_ONCE = 8192  # so that their atoms stay in the cache
 
 
-def spell(vector: np.ndarray, count: int) -> np.ndarray:
-    """Return `count` different words for an int16 vector of any scale, and none for zeros."""
-    padded = np.zeros(ROWS, np.int16)
-    padded[:DIMENSIONS] = vector
-    return pursue(padded, reach(count), *_tables(), count)
+def spell(description: np.ndarray, count: int) -> np.ndarray:
+    """Return `count` different words for what `to_int16` made, and none for zeros."""
+    target, length = np.zeros(ROWS, np.int16), reach(count)
+    target[: DIMENSIONS - 1] = description[:-1] >> 4  # which leaves room for the last dimension
+    norm, sign = isqrt(int(np.square(target, dtype=np.int32).sum())), 1 if description[-1] else -1
+    insistence = _GREY_SUM * norm // length
+    while True:
+        target[DIMENSIONS - 1] = sign * insistence
+        words = pursue(target, length, *_tables(), count)
+        if insistence == 32767 or not len(words) or sign * _last_dimension()[words].sum() > 0:
+            return words
+        insistence = min(2 * insistence + 1, 32767)
+
+
+def are_grey(views: Sequence[np.ndarray]) -> np.ndarray:
+    """Return whether each view's words spell a grey picture."""
+    words = np.concatenate([np.empty(0, np.int32), *views])
+    sums = np.concatenate([[0], _last_dimension()[words].cumsum(dtype=np.int32)])
+    return np.diff(sums[np.cumsum([0, *map(len, views)])]) > 0
 
 
 def read(views: Sequence[np.ndarray]) -> np.ndarray:
@@ -38,6 +54,7 @@ def read(views: Sequence[np.ndarray]) -> np.ndarray:
             chunk = rows[start : start + step]
             words = np.array([views[row] for row in chunk.tolist()])
             vectors[chunk] = atoms().take(words.T, axis=0).sum(0, dtype=np.int16)
+    vectors[:, -1] = 0
     vectors /= np.sqrt(np.maximum(np.einsum("ij,ij->i", vectors, vectors), 1))[:, None]
     return vectors
 
@@ -47,10 +64,16 @@ def odds_near(words: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     return np.exp(_CHOSEN_PRODUCT * (atoms()[candidates] @ read([words])[0]).astype(float))
 
 
-def to_int16(vector: np.ndarray) -> np.ndarray:
-    """Scale a vector for `spell`. Integers give the same result on every machine."""
+def to_int16(vector: np.ndarray, grey: bool = False) -> np.ndarray:
+    """Return a description: `vector` at full scale, with `grey` in place of its last value.
+
+    Integers give the same result on every machine.
+    """
     wide = vector.astype(np.promote_types(vector.dtype, np.int64))
-    return (wide * 32767 // (np.abs(wide).max() or 1)).astype(np.int16)
+    wide[-1] = 0
+    description = (wide * 32767 // (np.abs(wide).max() or 1)).astype(np.int16)
+    description[-1] = grey
+    return description
 
 
 def reach(count: int) -> int:
@@ -70,6 +93,11 @@ def atoms() -> np.ndarray:
     bits = random_bytes(BLOCKS * DIMENSIONS, "atom signs").reshape(BLOCKS, DIMENSIONS) & 1
     signs = 1 - 2 * bits.astype(np.int8)
     return (hadamard[:, None, :DIMENSIONS] * signs).reshape(WORD_COUNT, DIMENSIONS)
+
+
+@cache
+def _last_dimension() -> np.ndarray:
+    return atoms()[:, -1].copy()
 
 
 @cache

@@ -41,7 +41,7 @@ def central_emphasis(places: int, pitch: int, side: int) -> np.ndarray:
 
 
 class SpeltVocabulary(VectorVocabulary):
-    """A description is an int16 vector, or zeros for a featureless image."""
+    """A description comes from `atoms.to_int16`, and is zeros for a featureless image."""
 
     word_count, dimensions = atoms.WORD_COUNT, atoms.DIMENSIONS
     opening_odds = staticmethod(atoms.odds_near)
@@ -51,6 +51,9 @@ class SpeltVocabulary(VectorVocabulary):
 
     def vectors(self, views: Sequence[np.ndarray]) -> np.ndarray:
         return atoms.read(views)
+
+    def are_grey(self, views: Sequence[np.ndarray]) -> np.ndarray:
+        return atoms.are_grey(views)
 
 
 class PooledVocabulary(SpeltVocabulary):
@@ -81,7 +84,8 @@ class PooledVocabulary(SpeltVocabulary):
     def _map(self, values: np.ndarray) -> np.ndarray:
         if not np.count_nonzero(values):
             return np.zeros(self.dimensions, np.int16)
-        return atoms.to_int16(apply_map(self.matrix, values) - self.offsets)
+        vector = apply_map(self.matrix, values) - self.offsets
+        return atoms.to_int16(vector, histograms.is_grey(values[-PARTS[-1] :]))
 
     @classmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:

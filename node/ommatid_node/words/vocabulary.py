@@ -123,3 +123,7 @@ class VectorVocabulary(Vocabulary):
     @abstractmethod
     def vectors(self, views: Sequence[np.ndarray]) -> np.ndarray:
         """Return a float32 row of unit length for each view's words, whatever their number."""
+
+    @abstractmethod
+    def are_grey(self, views: Sequence[np.ndarray]) -> np.ndarray:
+        """Return whether each view's picture had no colour to speak of, as in night mode."""
