@@ -1,114 +1,120 @@
-"""A neural embedding, squeezed into the same bytes."""
+"""Pretrained networks, given the same bytes and all that Ommatid's recipes are given."""
 
-import time
-from functools import partial
+import logging
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from types import ModuleType
 
 import cv2
 import numpy as np
-import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.preprocessing import normalize
-from torch.nn import functional
 
-from benchmarks.support import protocols
+from benchmarks.support import networks, protocols
+from benchmarks.support.network_recipes import PEERS, peer_recipe, run_network
 from benchmarks.support.report import race
 from ommatid_host.training.learning import train
+from ommatid_node import words
 from ommatid_node.encoder import Encoder
+from ommatid_node.profile import Profile
 from ommatid_node.sources.images import load_image
 from ommatid_node.watching.foreground import cut_out
+from ommatid_node.words.neural_network import SIDE, Network
 from tests.support.pages import publish, table
 
-NETWORK = "resnet18.a1_in1k"
-TEST_VIEWS = 20
+COIL_TRAIN_VIEWS, COIL_TEST_VIEWS = 4, 12
+KNOWN_SHARE = 0.7
+SYSTEMS = ["default", "neural", *PEERS]
 METHOD = f"""
-The network is timm's `{NETWORK}`, pretrained on ImageNet and not fine-tuned. It sees COIL at
-128 px and cartons at 224 px. Its 512 values are centred and normalised. For 64 bytes, they are
-projected to 256 by a Gaussian matrix and rounded to 2 bits. The classifier is kernel ridge
-regression with a quadratic kernel. The network gets whole photos and no copies of them, whereas
-Ommatid crops and trains on copies too; both would help the network as well.
+Every system sends 64 B a view, and every answer comes from those bytes. Each network is run as a
+recipe, through Ommatid's own training and recogniser, so it gets the same cutouts, collages, learnt
+map, words, classifier and confidence. The networks get as many copies of each photo as `neural`
+does. None is fine-tuned.
 
-Both get the same views: one COIL split with {TEST_VIEWS} test views an object, and the cartons'
-test folder. Times are for one thread, from a decoded picture to the payload or the embedding; the
-network runs in batches of 32. [Recognition](accuracy.md) has Ommatid's figures on all test views.
+- **Networks.** `timm/mobilenetv3_large_100.ra_in1k` and `timm/resnet18.a1_in1k` see {SIDE} px, and
+  give each channel's mean and deviation at strides 8, 16 and 32. `facebook/dinov2-small` sees
+  {networks.DINO_SIDE} px, and gives its class token and the same statistics of its patch tokens.
+  The crop and the map's settings were chosen with MobileNetV3, on splits of the training photos.
+- **Right** is the likeliest object, for one view and for three random views of an object.
+- **Named** and **refused** are for one view, from a model of a random {KNOWN_SHARE:.0%} of the
+  objects: known objects answered rightly and not as unknown, and the others answered as unknown.
+- **Sets.** Vegetables and cartons have their own train and test folders. DreamBooth trains on each
+  subject's first three photos and tests on the other 68, so its figures are good to about 5 points,
+  and few subjects have three test views. COIL-100 is sampled, with {COIL_TRAIN_VIEWS} random views
+  of each object to train on and {COIL_TEST_VIEWS} to test, which is harder than the ten training
+  views of [Recognition](accuracy.md). Each figure is from one split.
+- **Time** is from a working image to the payload, on one thread, with MobileNetV3 in OpenCV,
+  ResNet-18 in ONNX Runtime and DINOv2 in PyTorch.
+
+The first run takes about 20 minutes, and keeps the networks' features in `~/.cache/ommatid`.
 """
 
 
-def resnet18(weights, images):
-    """The layers up to the average pool. timm would need a torchvision that matches torch."""
-
-    def layer(x, convolution, norm, stride=1):
-        kernel = weights[f"{convolution}.weight"]
-        x = functional.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
-        parts = "running_mean", "running_var", "weight", "bias"
-        return functional.batch_norm(x, *(weights[f"{norm}.{part}"] for part in parts))
-
-    x = functional.max_pool2d(layer(images, "conv1", "bn1", 2).relu(), 3, 2, 1)
-    for block in (f"layer{stage}.{place}" for stage in range(1, 5) for place in range(2)):
-        halves = f"{block}.downsample.0.weight" in weights
-        inner = layer(x, f"{block}.conv1", f"{block}.bn1", 1 + halves).relu()
-        if halves:
-            x = layer(x, f"{block}.downsample.0", f"{block}.downsample.1", 2)
-        x = (x + layer(inner, f"{block}.conv2", f"{block}.bn2")).relu()
-    return x.mean((2, 3))
+def coil():
+    split = protocols.coil(0)
+    rng = np.random.default_rng(0)
+    test = protocols.sample(split.test, COIL_TEST_VIEWS, rng)
+    return protocols.Split(protocols.sample(split.train, COIL_TRAIN_VIEWS, rng), test)
 
 
-def embed(network, photos, side):
-    """Return the embeddings, their objects' numbers, and the seconds for each."""
-    paths = [path for group in photos.values() for path in group]
-    mean, spread = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # ImageNet's
-    batches, seconds = [], 0
-    for first in range(0, len(paths), 32):
-        pictures = [load_image(path) for path in paths[first : first + 32]]
-        start = time.perf_counter()
-        small = [cv2.resize(each, (side, side), interpolation=cv2.INTER_AREA) for each in pictures]
-        inputs = (np.stack(small)[..., ::-1] / np.float32(255) - mean) / spread
-        with torch.inference_mode():
-            batches.append(network(torch.from_numpy(inputs).permute(0, 3, 1, 2)).numpy())
-        seconds += time.perf_counter() - start
-    labels = np.repeat(np.arange(len(photos)), [len(group) for group in photos.values()])
-    return np.concatenate(batches), labels, seconds / len(paths)
+SETS = {
+    "Cartons": protocols.cartons,
+    "Vegetables": protocols.vegetables,
+    "COIL-100": coil,
+    "DreamBooth": protocols.dreambooth,
+}
 
 
-def accuracies(known, labels, shown, truths):
-    ridge = KernelRidge(alpha=0.1, kernel="poly", degree=2, gamma=1, coef0=0.5)
-    scores = ridge.fit(normalize(known), np.eye(labels.max() + 1)[labels]).predict(normalize(shown))
-    fused = scores[protocols.triples(truths, np.random.default_rng(0))].sum(1)
-    return [f"{np.mean(each.argmax(1) == truths):.1%}" for each in (scores, fused)]
+def prepare(remember=True):
+    """Make the peers recipes of this process, and put the cache before every network."""
+    cv2.setNumThreads(1)
+    logging.disable(logging.WARNING)
+    peers = {
+        name: networks.cached(name, features) if remember else features
+        for name, features in PEERS.items()
+    }
+    module = sys.modules[f"{words.__name__}.peers"] = ModuleType("peers")
+    for number, (name, features) in enumerate(peers.items()):
+        setattr(module, f"Peer{number}", peer_recipe(features))
+        words.RECIPES[name] = f"peers:Peer{number}"
+    mobilenet = peers["MobileNetV3-Large"]
+    Network.pool = (lambda _, picture: mobilenet(picture)) if remember else run_network
 
 
-def ommatid_row(split):
-    model = train(split.train)
-    score = protocols.score(model, split.test, lambda picture: picture)
-    encoder = Encoder(model.profile, 1)
-    pictures = [load_image(paths[0]) for paths in split.test.values()]
-    seconds = race({"": lambda: [encoder.encode(cut_out(each)) for each in pictures]})[""]
-    shares = f"{score.one_view:.1%}", f"{score.three_views:.1%}"
-    return ["Ommatid", 64, *shares, f"{seconds / len(pictures) * 1e3:.2f}"]
+def accuracy(title, system):
+    prepare()
+    split = SETS[title]()
+    whole = protocols.score(train(split.train, system), split.test, lambda picture: picture)
+    order = np.random.default_rng(0).permutation(list(split.train)).tolist()
+    known = {name: split.train[name] for name in order[: round(KNOWN_SHARE * len(order))]}
+    part = protocols.score(train(known, system), split.test, lambda picture: picture)
+    return [whole.one_view, whole.three_views, part.named, part.refused]
 
 
-def rows(network, split, side):
-    known, labels, _ = embed(network, split.train, side)
-    shown, truths, seconds = embed(network, split.test, side)
-    known, shown = (normalize(each - known.mean(0)) for each in (known, shown))
-    matrix = np.random.default_rng(0).standard_normal((known.shape[1], 256))
-    levels = np.array([-1.51, -0.453, 0.453, 1.51])  # the best four for a Gaussian
-    coded = [levels[np.digitize(each @ matrix, [-0.982, 0, 0.982])] for each in (known, shown)]
-    milliseconds = f"{seconds * 1e3:.1f}"
-    return [
-        ommatid_row(split),
-        ["ResNet-18", 64, *accuracies(coded[0], labels, coded[1], truths), milliseconds],
-        ["ResNet-18", "2,048", *accuracies(known, labels, shown, truths), milliseconds],
-    ]
+def milliseconds():
+    """Train on a set whose features are in the cache, and then time each system without it."""
+    prepare()
+    split = protocols.dreambooth()
+    profiles = {system: train(split.train, system).profile for system in SYSTEMS}
+    prepare(remember=False)
+    cutout = cut_out(load_image(next(iter(split.test.values()))[0]))
+    runners = {}
+    for system, profile in profiles.items():
+        encoder = Encoder(Profile.from_bytes(profile.to_bytes()), 1)
+        image = encoder.vocabulary.working_image(cutout)
+        runners[system] = lambda e=encoder, image=image: e.encode_working_image(image)
+    return {system: 1e3 * seconds for system, seconds in race(runners, rounds=20).items()}
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    resnet = partial(resnet18, load_file(hf_hub_download(f"timm/{NETWORK}", "model.safetensors")))
-    coil = protocols.coil(0)
-    coil = coil._replace(test=protocols.sample(coil.test, TEST_VIEWS, np.random.default_rng(0)))
-    sets = {"COIL-100": (coil, 128), "Cartons": (protocols.cartons(), 224)}
-    results = [[title, *row] for title in sets for row in rows(resnet, *sets[title])]
-    header = ["Images", "Method", "Bytes", "One view", "Three views", "ms a view"]
-    publish("embedding", "Against a neural embedding", table(header, results), METHOD)
+    trials = [(title, system) for title in SETS for system in SYSTEMS]
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        results = list(pool.map(accuracy, *zip(*trials, strict=True)))
+    times = milliseconds()
+    rows = [
+        [title, system if system in PEERS else f"`{system}`"]
+        + [f"{100 * share:.1f}" for share in shares]
+        + [f"{times[system]:.2g}"]
+        for (title, system), shares in zip(trials, results, strict=True)
+    ]
+    header = ["Images", "System", "% right, one view", "% right, three", "% named", "% refused"]
+    publish("embedding", "Against pretrained networks", table([*header, "ms a view"], rows), METHOD)

@@ -11,10 +11,12 @@ _SMALLEST_OBJECT = 0.003  # share of the picture
 _DARK = 16  # a black backdrop lies below this level, in steps of four values
 _TINT = 13  # and its channels differ by at most this
 _PLAIN = 11  # the most contrast that a plain background may have, in log units
-# Shares of a picture that may be clear without outlining an object:
-_STRAY = 0.01  # anywhere
-_CORNERS = 0.1  # symmetrically, as rounded corners are
-_FRAME = 0.35  # symmetrically, as around an oval or a turned photo, if a plain background is left
+# Shares of a picture that may be clear without outlining an object. A picture that meets only one
+# of the two conditions must also show an object on a plain background.
+_CORNERS = 0.1  # little is clear
+_FRAME = 0.35  # it is symmetric, as rounded corners, an oval and a turned photo are
+_STRAY = 0.01  # counts as symmetric
+_LARGEST_INSIDE = 0.5  # of the picture, for such an object
 _ASYMMETRY = 0.05  # share of the clear pixels; an object's own outline is seldom so regular
 
 
@@ -33,10 +35,13 @@ def _cut_by_alpha(picture: np.ndarray) -> np.ndarray:
     if clear == 1:
         return np.zeros((*mask.shape, 3), np.uint8)
     colours = cv2.cvtColor(picture, cv2.COLOR_BGRA2BGR)
-    if clear < _STRAY or (clear < _FRAME and _is_symmetric(mask)):
-        cutout = cut_out(_filled(colours, mask))
-        if clear < _CORNERS or cutout.shape[2] == 4:
-            return cutout
+    regular = clear < _STRAY or (clear < _FRAME and _is_symmetric(mask))
+    if regular and clear < _CORNERS:
+        return cut_out(_filled(colours, mask))
+    if regular or clear < _CORNERS:
+        found = find_object(filled := _filled(colours, mask))
+        if found is not None and cv2.countNonZero(found) < _LARGEST_INSIDE * found.size:
+            return shapes.cropped(filled, found)
     return shapes.cropped(cv2.bitwise_and(colours, colours, mask=mask), mask)
 
 

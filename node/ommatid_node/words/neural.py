@@ -1,6 +1,6 @@
 """The `neural` recipe: pooled SURF-lite, joined to a small pretrained network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self, cast
@@ -41,7 +41,7 @@ class FeatureMap:
     ) -> tuple[Self, list[list[np.ndarray]]]:
         """Also return the vectors of each object's photos, as views × dimensions."""
 
-        def pool(images: Iterator[np.ndarray]) -> np.ndarray:
+        def pool(images: Iterable[np.ndarray]) -> np.ndarray:
             return np.stack([features(image) for image in images])
 
         objects = pictures.photos(pool)
@@ -52,7 +52,7 @@ class FeatureMap:
             for photos in filter(None, objects)
             for part in (coloured, grey)
         ]
-        groups += [views[coloured] for views in pictures.collages(pool)]
+        groups += pictures.collages(lambda images: pool([*images][coloured]))
         mean, matrix = learn_map(groups, [groups[0].shape[1]], atoms.DIMENSIONS)
         self = cls(mean, (matrix / np.abs(matrix).max()).astype(np.float16))
         return self, [[self(views) for views in photos] for photos in objects]
@@ -112,7 +112,7 @@ class NeuralVocabulary(SpeltVocabulary):
         shapes = features.matrix.shape, arrays["joint"].shape
         if shapes != ((cls.dimensions, len(features.mean)), (cls.dimensions, 2 * cls.dimensions)):
             raise ValueError("its maps do not fit each other")
-        network = Network(arrays["network"], int(fields["network_bytes"]))
+        network = Network.shared(arrays["network"], int(fields["network_bytes"]))
         return cls(_Surf.from_stored(fields, arrays), network, features, arrays["joint"])
 
 

@@ -1,12 +1,16 @@
 """Runs the `neural` recipe's network in OpenCV, and pools its feature maps."""
 
+import hashlib
 import threading
 import zlib
 from collections.abc import Sequence
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
 
+from ommatid_node.errors import DamagedError
 from ommatid_node.watching.silhouette import reduced
 
 SIDE = 160
@@ -60,20 +64,28 @@ def channel_statistics(maps: Sequence[np.ndarray]) -> np.ndarray:
 class Network:
     """An ONNX graph. It is kept packed, since a small board has no room for a second copy."""
 
+    _loaded: ClassVar[WeakValueDictionary] = WeakValueDictionary()
+
     def __init__(self, packed: np.ndarray, size: int) -> None:
         self.packed, self.size = packed, size
         self._net: cv2.dnn.Net | None = None  # A host that only decodes never needs it.
         self._lock = threading.Lock()
 
     @classmethod
+    def shared(cls, packed: np.ndarray, size: int) -> "Network":
+        """A new profile mostly has the old one's network, which then need not be loaded twice."""
+        return cls._loaded.setdefault(
+            (hashlib.sha256(packed.data).digest(), size), cls(packed, size)
+        )
+
+    @classmethod
     def from_onnx(cls, graph: bytes) -> "Network":
         """Like bytes of the floats are put together, as they then compress better."""
         padded = np.frombuffer(graph + bytes(-len(graph) % _FLOAT_BYTES), np.uint8)
         packed = zlib.compress(padded.reshape(-1, _FLOAT_BYTES).T.tobytes())
-        return cls(np.frombuffer(packed, np.uint8), len(graph))
+        return cls.shared(np.frombuffer(packed, np.uint8), len(graph))
 
     def pool(self, picture: np.ndarray) -> np.ndarray:
-        """Raises ValueError if the graph cannot be run."""
         values = network_input(picture)
         try:
             with self._lock:
@@ -81,8 +93,10 @@ class Network:
                 self._net.setInput(values)
                 maps = self._net.forward(self._net.getUnconnectedOutLayersNames())
                 return channel_statistics(maps)
-        except (cv2.error, zlib.error) as error:
-            raise ValueError(f"OpenCV {cv2.__version__} cannot run its network") from error
+        except (cv2.error, zlib.error, ValueError) as error:
+            raise DamagedError(
+                f"OpenCV {cv2.__version__} cannot run the profile's network"
+            ) from error
 
     def _unpacked(self) -> np.ndarray:
         planes = np.frombuffer(

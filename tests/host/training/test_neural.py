@@ -58,6 +58,7 @@ def test_the_profile_alone_carries_the_network(model, monkeypatch, tmp_path):
     data = model.profile.to_bytes()
     assert len(data) < MAX_FILE_BYTES / 2
     loaded, photo = Profile.from_bytes(data), synthetic.photo(2, 25)
+    assert loaded.vocabulary.network is model.profile.vocabulary.network
     assert loaded.vocabulary.digest == model.profile.vocabulary.digest
     assert Encoder(loaded, 1).encode(photo).payload == Encoder(model.profile, 1).encode(photo)[2]
 

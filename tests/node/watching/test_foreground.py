@@ -89,6 +89,8 @@ def trimmed(photo, trim):
     alpha = np.full(photo.shape[:2], 255, np.uint8)
     if trim == "a pixel":
         alpha[0, 0] = 0
+    elif trim == "one corner":
+        alpha[:120, :120] = 0
     elif trim == "corners":
         alpha[np.ix_(np.r_[:60, -60:0], np.r_[:60, -60:0])] = 0
     elif trim == "oval":
@@ -98,7 +100,7 @@ def trimmed(photo, trim):
     return np.dstack([photo * (alpha[..., None] > 127), alpha])
 
 
-@pytest.mark.parametrize("trim", ["a pixel", "corners", "oval", "turned"])
+@pytest.mark.parametrize("trim", ["a pixel", "one corner", "corners", "oval", "turned"])
 @pytest.mark.parametrize("name", ["dark grey", "grey, vignetted"])
 def test_transparency_that_only_trims_a_photo_is_no_mask(name, trim):
     assert_shows(cut_out(trimmed(standing(GROUNDS[name](), 0), trim)), 0)
