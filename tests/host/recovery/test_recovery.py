@@ -177,7 +177,7 @@ def test_an_opening_guides_the_search_for_spelt_words_that_it_does_not_hold():
     recovery, code, exact = without_objects(profile), profile.projection(1), np.zeros(2)
     for few, many in spelt_views(20):
         assert not set(few) <= set(many)
-        short = code.write(many, 56, round=1)
+        short = code.write(many, 58, round=1)
         for place, payloads in enumerate([(short,), (code.pack(few, 30)[1], short)]):
             exact[place] += is_exact(recovery.recover([View(1, payloads)])[0], many)
     assert exact[0] == 0 and exact[1] >= 18
