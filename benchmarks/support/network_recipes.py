@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import numpy as np
+
 from benchmarks.support import networks
 from ommatid_host.training.network import fetch_network
 from ommatid_node.words import atoms
@@ -38,12 +40,16 @@ def peer_recipe(features):
             self.mapping = mapping
 
         def describe(self, image):
-            return atoms.to_int16(self.mapping(features(image)))
+            is_grey = not np.ptp(image, axis=2).any()
+            return atoms.to_int16(self.mapping(features(image)), is_grey)
 
         @classmethod
         def learn(cls, pictures):
             mapping, objects = FeatureMap.learn(pictures, features, cls.grey_copies)
-            described = [[[*map(atoms.to_int16, views)] for views in each] for each in objects]
+            greys = np.arange(1 + cls.copies) > cls.copies - cls.grey_copies
+            described = [
+                [[*map(atoms.to_int16, views, greys)] for views in each] for each in objects
+            ]
             return cls(mapping), described
 
         def stored(self):

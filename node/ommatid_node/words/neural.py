@@ -1,22 +1,23 @@
 """The `neural` recipe: pooled SURF-lite, joined to a small pretrained network."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice, starmap
 from typing import Any, Self, cast
 
 import numpy as np
 
 from ommatid_node.storage import Arrays
 from ommatid_node.words import atoms, dense
-from ommatid_node.words.mapping import learn_map
-from ommatid_node.words.neural_network import SIDE, Network, network_picture
+from ommatid_node.words.mapping import learn_map, mapped_counts, separate_greys
+from ommatid_node.words.neural_network import FEATURES, SIDE, Network, network_picture
 from ommatid_node.words.pooled import SpeltVocabulary
-from ommatid_node.words.vocabulary import Out, TrainingSet, Work
+from ommatid_node.words.vocabulary import Out, TrainingSet, Work, checked
 
 # Against the network's 1. On validation splits, more helped cartons and less helped the other sets.
 SURF_WEIGHT = 0.7
 _PRIOR_VIEWS = 10  # the weight of the prior on the joint axes
+_VIEWS_AT_ONCE = 4096
 _SURF = np.s_[: dense.SIDE, SIDE:]  # the two parts of a working image
 _NETWORK = np.s_[:, :SIDE, :3]
 
@@ -44,17 +45,14 @@ class FeatureMap:
         def pool(images: Iterable[np.ndarray]) -> np.ndarray:
             return np.stack([features(image) for image in images])
 
-        objects = pictures.photos(pool)
-        coloured, grey = np.s_[:-grey_copies], np.s_[-grey_copies:]
-        # Grey copies count as another object, or the map would learn to ignore colour.
-        groups = [
-            np.concatenate([views[part] for views in photos])
-            for photos in filter(None, objects)
-            for part in (coloured, grey)
-        ]
-        groups += pictures.collages(lambda images: pool([*images][coloured]))
+        counts = mapped_counts(pictures.photo_counts)
+        objects = pictures.photos(pool, counts)
+        groups = separate_greys(objects, grey_copies)
+        groups += pictures.collages(lambda images: pool([*images][:-grey_copies]))
         mean, matrix = learn_map(groups, [groups[0].shape[1]], atoms.DIMENSIONS)
         self = cls(mean, (matrix / np.abs(matrix).max()).astype(np.float16))
+        if counts != pictures.photo_counts:
+            return self, pictures.photos(lambda images: self(pool(images)))
         return self, [[self(views) for views in photos] for photos in objects]
 
 
@@ -76,10 +74,13 @@ class NeuralVocabulary(SpeltVocabulary):
 
     def describe(self, image: np.ndarray) -> np.ndarray:
         vector = self.features(self.network.pool(image[_NETWORK]))
-        return self._joined(_stacked(self.surf.describe(_surf_image(image)), vector))
+        return self._joined(self.surf.describe(_surf_image(image)), vector)
 
-    def _joined(self, stacked: np.ndarray) -> np.ndarray:
-        return atoms.to_int16(self.joint @ stacked)
+    def _joined(self, surf: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        """SURF-lite says whether a picture is featureless, and whether it is grey."""
+        if not surf.any():
+            return surf
+        return atoms.to_int16(self.joint @ _stacked(surf, vector), grey=bool(surf[-1]))
 
     @classmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
@@ -88,13 +89,12 @@ class NeuralVocabulary(SpeltVocabulary):
             pictures, lambda image: network.pool(image[_NETWORK]), cls.grey_copies
         )
         surf, described = _Surf.learn(cast(TrainingSet, _SurfPictures(pictures)))
-        stacked = [
-            [np.stack([*map(_stacked, *views)]) for views in zip(*photos, strict=True)]
+        pairs = zip(chain(*chain(*described)), chain(*chain(*vectors)), strict=True)
+        self = cls(surf, network, features, _joint_axes(starmap(_stacked, pairs)))
+        return self, [
+            [list(map(self._joined, *views)) for views in zip(*photos, strict=True)]
             for photos in zip(described, vectors, strict=True)
         ]
-        joint = _joint_axes(list(chain(*stacked)))
-        self = cls(surf, network, features, joint)
-        return self, [[[*map(self._joined, views)] for views in photos] for photos in stacked]
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         fields, arrays = self.surf.stored()
@@ -108,12 +108,14 @@ class NeuralVocabulary(SpeltVocabulary):
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
-        features = FeatureMap(arrays["feature_mean"], arrays["feature_matrix"])
-        shapes = features.matrix.shape, arrays["joint"].shape
-        if shapes != ((cls.dimensions, len(features.mean)), (cls.dimensions, 2 * cls.dimensions)):
-            raise ValueError("its maps do not fit each other")
-        network = Network.shared(arrays["network"], int(fields["network_bytes"]))
-        return cls(_Surf.from_stored(fields, arrays), network, features, arrays["joint"])
+        mean = checked(arrays, "feature_mean", np.float32, FEATURES)
+        matrix = checked(arrays, "feature_matrix", np.float16, cls.dimensions, FEATURES)
+        joint = checked(arrays, "joint", np.float32, cls.dimensions, 2 * cls.dimensions)
+        if not all(np.isfinite(array).all() for array in (mean, matrix, joint)):
+            raise ValueError("its maps are not finite")
+        packed = checked(arrays, "network", np.uint8, arrays["network"].size)
+        network = Network.shared(packed, int(fields["network_bytes"]))
+        return cls(_Surf.from_stored(fields, arrays), network, FeatureMap(mean, matrix), joint)
 
 
 class _Surf(dense.DensePooled):
@@ -132,8 +134,8 @@ class _SurfPictures:
     def sample(self, work: Work[Out]) -> list[Out]:
         return self.whole.sample(self._on_part(work))
 
-    def photos(self, work: Work[Out], *counts: Any) -> list[list[Out]]:
-        return self.whole.photos(self._on_part(work), *counts)
+    def photos(self, work: Work[Out], counts: Sequence[int] | None = None) -> list[list[Out]]:
+        return self.whole.photos(self._on_part(work), counts)
 
     def collages(self, work: Work[Out]) -> list[Out]:
         return self.whole.collages(self._on_part(work))
@@ -147,18 +149,17 @@ def _surf_image(image: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(image[_SURF])
 
 
-def _stacked(surf: np.ndarray, network: np.ndarray) -> np.ndarray:
-    """What SURF-lite finds featureless stays so, whatever the network makes of it."""
-    return np.concatenate([SURF_WEIGHT * unit(surf), network * surf.any()])
+def _stacked(surf: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return np.concatenate([SURF_WEIGHT * unit(surf), vector])
 
 
-def _joint_axes(photos: Sequence[np.ndarray]) -> np.ndarray:
+def _joint_axes(views: Iterator[np.ndarray]) -> np.ndarray:
     """Return the principal axes of stacked vectors, as rows, the widest first.
 
     Where photos are few, a prior keeps the leading dimensions of both parts.
     """
     ranks = 1 + np.arange(atoms.DIMENSIONS)
     moments = np.diag(_PRIOR_VIEWS * np.concatenate([SURF_WEIGHT**2 / ranks, 1 / ranks]))
-    for views in photos:
-        moments += views.T @ views
+    while len(chunk := np.array([*islice(views, _VIEWS_AT_ONCE)])):
+        moments += chunk.T @ chunk
     return np.linalg.eigh(moments)[1].T[::-1][: atoms.DIMENSIONS].astype(np.float32, "C")

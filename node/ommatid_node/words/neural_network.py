@@ -14,6 +14,7 @@ from ommatid_node.errors import DamagedError
 from ommatid_node.watching.silhouette import reduced
 
 SIDE = 160
+FEATURES = 2 * (40 + 112 + 960)  # two for each channel at strides 8, 16 and 32
 _CENTRE = 0.8  # of each side of a picture with no mask; more was worse on validation splits
 _ROOM = 0.9  # of the side, for a masked object
 _GREY = 128
@@ -92,7 +93,7 @@ class Network:
                 self._net = self._net or cv2.dnn.readNetFromONNX(self._unpacked())
                 self._net.setInput(values)
                 maps = self._net.forward(self._net.getUnconnectedOutLayersNames())
-                return channel_statistics(maps)
+                return channel_statistics(maps).reshape(FEATURES)
         except (cv2.error, zlib.error, ValueError) as error:
             raise DamagedError(
                 f"OpenCV {cv2.__version__} cannot run the profile's network"

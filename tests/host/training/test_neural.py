@@ -1,13 +1,19 @@
+from itertools import chain
+
 import numpy as np
 import pytest
 
+from ommatid_host.recognition.cutouts import pack_cutout, unpack_cutout
 from ommatid_host.recognition.recognizer import Recognizer
 from ommatid_host.training import graphs, network, pictures
+from ommatid_host.training.copies import in_grey
 from ommatid_host.training.learning import enroll, train
 from ommatid_node.camera.profile_store import tried_encoder
 from ommatid_node.encoder import Encoder
 from ommatid_node.errors import AbsentError, DamagedError
 from ommatid_node.profile import MAX_FILE_BYTES, Profile
+from ommatid_node.sources.images import load_image
+from ommatid_node.words import mapping
 from ommatid_node.words.neural import NeuralVocabulary
 from ommatid_node.words.neural_network import SIDE, Network
 from tests.support import network_reference, synthetic
@@ -61,6 +67,25 @@ def test_the_profile_alone_carries_the_network(model, monkeypatch, tmp_path):
     assert loaded.vocabulary.network is model.profile.vocabulary.network
     assert loaded.vocabulary.digest == model.profile.vocabulary.digest
     assert Encoder(loaded, 1).encode(photo).payload == Encoder(model.profile, 1).encode(photo)[2]
+
+
+def test_the_words_say_whether_a_picture_is_grey(model):
+    photo = synthetic.photo(2, 25)
+    views = [Encoder(model.profile, 1).encode(each).words for each in (photo, in_grey(photo))]
+    assert model.profile.vocabulary.are_grey(views).tolist() == [False, True]
+
+
+def test_photos_beyond_those_that_the_map_is_learnt_from_are_described(
+    weights, photos, monkeypatch
+):
+    monkeypatch.setattr(mapping, "MOST_PHOTOS", 4)
+    monkeypatch.setattr(pictures, "FEWEST_PICTURES", 0)
+    monkeypatch.setattr(pictures, "FEWEST_COLLAGES", 4)
+    cutouts = [[pack_cutout(load_image(path)) for path in paths] for paths in photos.values()][:2]
+    vocabulary, described = NeuralVocabulary.learn(pictures.Pictures(cutouts, NeuralVocabulary))
+    for cutout, views in zip(chain(*cutouts), chain(*described), strict=True):
+        expected = vocabulary.describe(vocabulary.working_image(unpack_cutout(cutout)))
+        assert views[0] == pytest.approx(expected, abs=2)
 
 
 def test_a_featureless_picture_has_no_words(model):
