@@ -1,137 +1,195 @@
 """Recognition on photographs, with one set of defaults."""
 
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+from functools import cache
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.support import protocols
 from ommatid_host.evaluation.scores import try_budget
 from ommatid_host.recognition.recognizer import Recognizer
+from ommatid_host.training.copies import in_grey
 from ommatid_host.training.learning import enroll, train
 from ommatid_node.encoder import Encoder
 from ommatid_node.sources.images import load_image
 from ommatid_node.watching.foreground import cut_out
 from tests.support.pages import publish, table
 
-SEEDS = (0, 1, 2)
-METHOD = """
-Every answer comes from payload bytes alone. "Right" is the likeliest object. "Named" also requires
-that the answer is not unknown. Three views are three random test views of one object, each
-recovered alone. "Exact" compares the recovered words with the ones that were sent.
+SETS = ("Vegetables", "DreamBooth", "Cartons", "COIL-100")
+SAMPLED_VIEWS = 20
+SURE = 0.9
+METHOD = f"""
+Every answer comes from payload bytes alone. *Right* is the likeliest object, *named* also requires
+that the answer is not unknown, and *refused* is a stranger answered as unknown. Three views are
+three random test views of one object, each recovered alone.
 
-- **COIL-100:** ten random views of each object to train on and 62 to test; the mean of three
-  splits.
-- **Disturbed:** those test views with a gain of 0.6 to 1.3, a colour cast of ±10% a channel, a turn
-  of ±10°, a scale of 0.8 to 1.1, a shift of ±8 px, blur of σ 0.8 and noise of σ 4.
-- **Cartons:** the 31 kinds of carton in the Grocery Store Dataset, by its train and test folders.
-- **General profile:** `ommatid init`, which has seen no photograph, and then `enroll`.
+- **Vegetables, cartons:** 22 and 31 kinds in the Grocery Store Dataset, by its own folders.
+- **DreamBooth:** 30 subjects, three photos each to train on. Its 68 test photos make a figure good
+  to about 5 points, and are too few for three views.
+- **COIL-100:** ten random views of each object to train on. The first row is the mean of three
+  splits, on all 62 other views; the other rows use {SAMPLED_VIEWS} of them, in one split.
+- **Disturbed:** test views with a gain of 0.6 to 1.3, a colour cast of ±10% a channel, a turn of
+  ±10°, a scale of 0.8 to 1.1, a shift of ±8 px, blur of σ 0.8 and noise of σ 4.
+- **In grey:** all photos are grey. **At night:** only the test photos are.
+- **Enrolled:** `ommatid init`, which has seen no photograph, and then `enroll`.
 
-The defaults were chosen on splits of the cartons' training folder, and on 12 to 26 views of each
-COIL object. Since COIL's splits are random, some of those views are test views here, and its
-figures may be slightly high. No setting was chosen on the cartons' test folder.
+Settings were chosen on splits of each set's training photos. For COIL those were the first split's,
+some of which are test views in the other two.
 """
-STRANGERS = """
-## Strangers and later objects
-A model is trained on 70 random COIL objects and shown all 100, three views at a time. Then the
-other 30 are enrolled, and compared with a model that was trained on all 100. Percentages are the
-mean of three splits, with the range in brackets.
+STRANGERS = f"""
+## Strangers
+A model is trained on a random 70% of a set's objects, and shown all of them. *Sure* is how often
+an answer with a confidence of {SURE} or more is right, with the strangers' counted as wrong. Each
+figure is over three draws.
+"""
+FEW = """
+## Few objects
+`default` is trained on ten photos each of one, three or ten objects, and shown all of the set, one
+view at a time. Named / refused, over five draws.
 """
 
 
-def cutouts(photos, change=lambda picture: picture):
-    return [
-        (name, cut_out(change(load_image(path))))
-        for name, paths in photos.items()
-        for path in paths
-    ]
+def split_of(title, seed=0, whole=False):
+    if title != "COIL-100":
+        return getattr(protocols, title.lower())()
+    split, rng = protocols.coil(seed), np.random.default_rng(seed)
+    return split if whole else split._replace(test=protocols.sample(split.test, SAMPLED_VIEWS, rng))
 
 
-def trial(model, views):
-    """Return a row of results, then each view's name and the answer to the three that it starts."""
-    encoder, recognizer = Encoder(model.profile, 1), Recognizer(model)
-    names = np.array([name for name, _ in views])
-    ranked = [encoder.encode(cutout).description for _, cutout in views]
-    score, singles = try_budget(recognizer, ranked, names.tolist(), model.profile.budget)
+@cache
+def cutout(path):
+    return cut_out(load_image(path))
+
+
+def trial(model, photos, prepare=cutout):
+    """Return the score, the views' true names, and the answers to one view and to three."""
+    describe, recognizer = Encoder(model.profile, 1).encode, Recognizer(model)
+    names = [name for name, paths in photos.items() for _ in paths]
+    described = [describe(prepare(path)).description for paths in photos.values() for path in paths]
+    score, singles = try_budget(recognizer, described, names, model.profile.budget)
     rows = protocols.triples(names, np.random.default_rng(0))
-    answers = recognizer.classify([[singles[view].views[0] for view in row] for row in rows])
-    bests, labels = (np.array([getattr(a, key) for a in answers]) for key in ("best", "label"))
-    shares = [score.one_view, score.three_views, np.mean(labels == names), score.exact]
-    return [100 * share for share in shares] + [score.mean_bytes], names, bests, labels
+    threes = recognizer.classify([[singles[view].views[0] for view in row] for row in rows])
+    pairs = list(zip(names, singles, strict=True))
+    return score, pairs, [(names[row[0]], answer) for row, answer in zip(rows, threes, strict=True)]
 
 
-def grey(picture):
-    return cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+def rows_of(title, recipe, seed):
+    """Return the score under each condition."""
+    rng, split = np.random.default_rng(0), split_of(title, seed)
+    model = train(split.train, recipe)
+    tested = split_of(title, seed, whole=recipe == "default").test
+    scores = {"": trial(model, tested)[0]}
+    if seed or recipe == "tree":
+        return scores
+    scores[", 32 B"] = trial(train(split.train, recipe, 32), split.test)[0]
+    if recipe == "default":
+        greys = {n: [in_grey(load_image(p)) for p in paths] for n, paths in split.train.items()}
+        night = lambda path: cut_out(in_grey(load_image(path)))  # noqa: E731
+        disturbed = lambda path: cut_out(protocols.disturbed(load_image(path), rng))  # noqa: E731
+        scores[", enrolled"] = trial(enroll(train({}), split.train), split.test)[0]
+        scores[", in grey"] = trial(train(greys), split.test, night)[0]
+        scores[", at night"] = trial(model, split.test, night)[0]
+        if title == "COIL-100":
+            scores[", disturbed"] = trial(model, split.test, disturbed)[0]
+    return scores
 
 
-def trained_in_grey(photos):
-    with tempfile.TemporaryDirectory() as folder:
-        copies = {name: [Path(folder, path.name) for path in photos[name]] for name in photos}
-        for name in photos:
-            for path, copy in zip(photos[name], copies[name], strict=True):
-                cv2.imwrite(str(copy), grey(load_image(path)))
-        return train(copies)
+def with_strangers(title, recipe, objects, draws):
+    """Return (shown, is known, answer) for single views and for threes, over all draws."""
+    split, found = split_of(title), ([], [])
+    for draw in range(draws):
+        rng = np.random.default_rng(draw)
+        known = rng.permutation(list(split.train))[: objects or round(0.7 * len(split.train))]
+        photos = {name: split.train[name] for name in known.tolist()}
+        model = train(protocols.sample(photos, 10, rng) if objects else photos, recipe)
+        strangers = protocols.sample(split.test, 6 if objects else 99, rng)
+        shown = strangers | {name: split.test[name] for name in photos}
+        for results, pairs in zip(found, trial(model, shown)[1:], strict=True):
+            results += [
+                (name in photos, a.best == name, a.label, a.confidence) for name, a in pairs
+            ]
+    return found
 
 
-def common_rows(title, split, views):
-    return {
-        f"{title}, `--bytes 32`": trial(train(split.train, budget=32), views)[0],
-        f"{title}, in grey": trial(trained_in_grey(split.train), cutouts(split.test, grey))[0],
-        f"{title}, general profile": trial(enroll(train({}), split.train), views)[0],
-    }
+def named_and_refused(results):
+    named = np.mean([right and label is not None for known, right, label, _ in results if known])
+    refused = np.mean([label is None for known, _, label, _ in results if not known])
+    return f"{100 * named:.1f} / {100 * refused:.1f}"
 
 
-def on_cartons():
-    split = protocols.cartons()
-    model, views = train(split.train), cutouts(split.test)
-    return {"Cartons": trial(model, views)[0], **common_rows("Cartons", split, views)}
+def sure(results):
+    rights = [right for _, right, _, confidence in results if confidence >= SURE]
+    return f"{100 * np.mean(rights):.1f}" if rights else "none"
 
 
-def on_coil(seed):
-    rng, split = np.random.default_rng(seed), protocols.coil(seed)
-    model, views = train(split.train), cutouts(split.test)
-    row, names, retrained, _ = trial(model, views)
-    disturbed = cutouts(split.test, lambda picture: protocols.disturbed(picture, rng))
-    rows = {"COIL-100": row, "COIL-100, disturbed": trial(model, disturbed)[0]}
-    del disturbed
-
-    later = rng.permutation(list(split.train))[:30].tolist()
-    is_later = np.isin(names, later)
-    first = train({name: paths for name, paths in split.train.items() if name not in later})
-    labels = trial(first, views)[3]
-    enrolled = trial(enroll(first, {name: split.train[name] for name in later}), views)[2]
-    outcomes = {
-        "Known objects named": (labels == names)[~is_later],
-        "Strangers refused": [label is None for label in labels[is_later]],
-        "The 30 right, enrolled": (enrolled == names)[is_later],
-        "The 30 right, trained with the rest": (retrained == names)[is_later],
-    }
-    shares = {title: 100 * np.mean(outcome) for title, outcome in outcomes.items()}
-    return {**rows, **common_rows("COIL-100", split, views)}, shares
+def right(title, scores):
+    if not scores:
+        return ""
+    one, three = np.mean([(s.one_view, s.three_views or 0) for s in scores], axis=0) * 100
+    digits = 2 if title == "COIL-100" else 1
+    return f"{one:.{digits}f}" + f" / {three:.{digits}f}" * (title != "DreamBooth")
 
 
-if __name__ == "__main__":
-    with ProcessPoolExecutor(2) as pool:
-        coil, cartons = pool.map(on_coil, SEEDS), pool.submit(on_cartons)
-        rows, shares = zip(*coil, strict=True)
-    means = {title: np.mean([each[title] for each in rows], axis=0) for title in rows[0]}
-    spreads = {title: [each[title] for each in shares] for title in shares[0]}
+def one_thread():
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
+def main():
+    recipes = "default", "neural", "tree"
+    with ProcessPoolExecutor(2, initializer=one_thread) as pool:
+        plain = {
+            (title, recipe): [
+                pool.submit(rows_of, title, recipe, seed)
+                for seed in range(3 if (title, recipe) == ("COIL-100", "default") else 1)
+            ]
+            for recipe in recipes
+            for title in SETS
+        }
+        open_set = {
+            (title, recipe): pool.submit(with_strangers, title, recipe, 0, 3)
+            for recipe in recipes[:2]
+            for title in SETS
+        }
+        few = {
+            (title, count): pool.submit(with_strangers, title, "default", count, 5)
+            for count in (1, 3, 10)
+            for title in SETS[2:]
+        }
+    runs = {key: [job.result() for job in jobs] for key, jobs in plain.items()}
+    rows = [
+        [f"`{recipe}`{kind}"]
+        + [right(t, [run[kind] for run in runs[t, recipe] if kind in run]) for t in SETS]
+        for recipe in recipes
+        for kind in runs["COIL-100", recipe][0]
+    ]
+    exact = min(score.exact for jobs in runs.values() for run in jobs for score in run.values())
+    stranger_rows = []
+    for (title, recipe), job in open_set.items():
+        ones, threes = job.result()
+        three = "" if title == "DreamBooth" else named_and_refused(threes)
+        stranger_rows.append([f"`{recipe}`", title, named_and_refused(ones), sure(ones), three])
+    few_rows = [
+        [title, *(named_and_refused(few[title, count].result()[0]) for count in (1, 3, 10))]
+        for title in SETS[2:]
+    ]
     publish(
         "accuracy",
         "Recognition",
-        table(
-            ["Images", "% right, one view", "% right, three", "% named, three", "% exact", "Bytes"],
-            [
-                [title, *(f"{value:.2f}" for value in row[:4]), f"{row[4]:.1f}"]
-                for title, row in {**means, **cartons.result()}.items()
-            ],
-        ),
+        table(["% right, one view / three", *SETS], rows),
+        f"Payloads have at most 64 B unless stated. In every cell, at least {exact:.1%} of views "
+        "were recovered as the very words that were sent.",
         METHOD,
         STRANGERS,
         table(
-            ["Sightings", "%"],
-            [[t, f"{np.mean(v):.1f} ({min(v):.1f} to {max(v):.1f})"] for t, v in spreads.items()],
+            ["Recipe", "Images", "% named / refused", "% sure", "From three views"], stranger_rows
         ),
+        FEW,
+        table(["Images", "One object", "Three", "Ten"], few_rows),
     )
+
+
+if __name__ == "__main__":
+    main()

@@ -59,7 +59,8 @@ def test_commands_run(page, folder):
 
 @for_pages(lambda page: "ommatid " in blocks(page, "sh", "console"))
 def test_every_command_line_parses(page):
-    for line in re.findall(r"(?:^|[ /])ommatid ([^|#\n]*)", blocks(page, "sh", "console"), re.M):
+    text = re.sub(r'"\$\(.*?\)"', "ID", blocks(page, "sh", "console"))
+    for line in re.findall(r"(?:^|[ /])ommatid ([^|#\n]*)", text, re.M):
         command, words = get_command(app), shlex.split(line)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]

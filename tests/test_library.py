@@ -50,6 +50,24 @@ def test_enrolling_gives_a_new_model(model):
     assert larger.recognize([rgb(3, 20), rgb(3, 200)]).label == NAMES[3]
 
 
+def test_objects_and_examples_are_edited_and_edits_undone(model):
+    first = model.examples(NAMES[0])[0]
+    edited = model.move_examples(first.id, to="odd").rename("odd", "other").remove(NAMES[1])
+    assert edited.examples("other") == [first._replace(object="other")]
+    assert edited.merge("other", into=NAMES[0]).restore(NAMES[1]).examples() == model.examples()
+    assert edited.remove_examples(first.id).restore_examples(first.id).objects == edited.objects
+    assert edited.undo().undo().undo().examples() == model.examples()
+
+
+def test_saving_does_not_lose_what_was_added_meanwhile(model, tmp_path):
+    model.enroll("added", rgb(5, 0)).save(tmp_path)
+    with pytest.raises(ommatid.OmmatidError, match="examples of 'added'"):
+        model.save(tmp_path)
+    ommatid.Model.load(tmp_path).remove("added").save(tmp_path)
+    model.save(tmp_path, replace=True)
+    assert not ommatid.Model.load(tmp_path).examples(removed=True)
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [

@@ -7,8 +7,9 @@ from ommatid_node.errors import OmmatidError, reported_in_one_line
 
 
 def main() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    logging.getLogger("matplotlib").setLevel(logging.WARNING)
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    for package in ("ommatid_host", "ommatid_board", "ommatid_node"):
+        logging.getLogger(package).setLevel(logging.INFO)
     # On pictures this small, OpenCV's own threads only get in the way of ours.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     with reported_in_one_line("ommatid"):

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -55,7 +55,10 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
     result = scores.evaluate(tried, held)
     if as_json:
-        print(json.dumps(asdict(result), default=str))
+        confusions = [
+            vars(each) | {"photos": [*map(str, each.photos)]} for each in result.confusions
+        ]
+        print(json.dumps(asdict(replace(result, confusions=[])) | {"confusions": confusions}))
     else:
         _print_tables(result, sum(map(len, held.values())))
     if not (model or test):
@@ -74,6 +77,7 @@ def _print_tables(result: "Evaluation", photo_count: int) -> None:
         "one_view": "One view",
         "three_views": "Three views",
         "named": "Named",
+        "wrongly_named": "Wrongly named",
         "refused": "Strangers refused",
         "exact": "Exact",
     }

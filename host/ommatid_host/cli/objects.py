@@ -62,7 +62,7 @@ def train(
         reason = f"not in {photos}" + ", or cannot be relearnt" * replace if photos else "no photos"
         _say(f"Dropped ({reason}): {', '.join(map(repr, dropped))}")
     _say_written(new, out)
-    _say(report.training_report(new))
+    _say(str(report.training_report(new)))
 
 
 @app.command()

@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated
 
 import typer
@@ -24,11 +25,13 @@ def replay(
     changed: Annotated[bool, typer.Option("--changed", help="Print only what changes.")] = False,
 ) -> None:
     """Judge stored sightings again with MODEL, a JSON line each. The history stays as it is."""
+    from ommatid_host.recognition.folder import earlier_profile
     from ommatid_host.recognition.model import Model
     from ommatid_host.recognition.recognizer import Recognizer
     from ommatid_host.service.history import FILE_NAME, Filter, History
     from ommatid_host.service.history.replay import replay as judged
     from ommatid_host.service.site import Site, station_named
+    from ommatid_host.training.learning import under
 
     if not (site / FILE_NAME).exists():
         raise OmmatidError(f"{site} holds no history; `ommatid serve` writes one")
@@ -36,13 +39,19 @@ def replay(
     station = station and station_named(station, Site(site).stations())
     wanted = Filter(station, since=start, until=end)
     tally = Counter({"the same": 0, "changed": 0})
-    for line in judged(History(site / FILE_NAME), Recognizer(Model.load(model)), wanted, tally):
+    loaded = Model.load(model)
+
+    @lru_cache(maxsize=4)
+    def recognizer_for(digest: str) -> Recognizer | None:
+        if loaded.profile.digest.hex().startswith(digest):
+            return Recognizer(loaded)
+        profile = earlier_profile(model, digest)
+        return Recognizer(under(profile, loaded)) if profile else None
+
+    for line in judged(History(site / FILE_NAME), recognizer_for, wanted, tally):
         if not changed or line["label"] != line["was"]:
             print(json.dumps(line))
     fates = "".join(f", {count} {fate}" for fate, count in tally.items() if count)
     print(f"{tally.total()} sightings{fates}", file=sys.stderr)
-    if tally["under another profile"] and not (tally["the same"] or tally["changed"]):
-        raise OmmatidError(
-            f"{model} cannot read these payloads, which were made under another profile; "
-            "`ommatid enroll` keeps a model's profile, and `ommatid train` does not"
-        )
+    if tally["under another model's profile"] and not (tally["the same"] or tally["changed"]):
+        raise OmmatidError(f"these sightings were made under a profile that {model} never had")

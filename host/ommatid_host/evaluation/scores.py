@@ -30,6 +30,7 @@ class Score:
     one_view: float | None  # of sightings of the model's objects, whose likeliest object is right
     three_views: float | None
     named: float | None  # of those single views, answered rightly and not as unknown
+    wrongly_named: float | None  # of all single views, given a name that is not theirs
     refused: float | None  # of single views of other objects, answered as unknown
 
 
@@ -119,6 +120,7 @@ def try_budget(
         one_view=_share([answer.best == label for label, answer in singles if label in known]),
         three_views=_share([a.best == labels[row[0]] for row, a in zip(rows, fused, strict=True)]),
         named=_share([answer.label == label for label, answer in singles if label in known]),
+        wrongly_named=_share([answer.label not in (None, label) for label, answer in singles]),
         refused=_share([answer.label is None for label, answer in singles if label not in known]),
     )
     return score, answers

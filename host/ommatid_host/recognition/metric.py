@@ -14,10 +14,13 @@ import numpy as np
 from ommatid_host.recognition.examples import Example
 from ommatid_node.words.vocabulary import VectorVocabulary
 
-SHRINKAGE = 0.5  # of the mean variance, added to every direction's
+# Chosen on splits of training photos. Accuracy is flat for a factor of two around each.
+SHRINKAGE = 1.0  # of the mean variance, added to every direction's
 FEW_VIEWS = 100  # with this many, the shrinkage is one more
-CENTRING = 0.0
+FEW_OBJECTS = 10  # with this many, half of their mean is taken out of every vector
 _CHUNK = 100  # objects at a time, which bounds memory
+
+DAY, NIGHT = range(2)  # at night, cameras show grey pictures
 
 Group = Sequence[Example]  # of one object
 
@@ -27,8 +30,7 @@ class Rows(NamedTuple):
 
     vectors: np.ndarray
     examples: np.ndarray  # the number of each view's example
-    originals: np.ndarray  # whether a view is real, and not a copy
-    grey: np.ndarray  # whether it is a grey copy
+    lights: np.ndarray  # views × 2: whether it serves by DAY, and by NIGHT
 
 
 def rows_of(vocabulary: VectorVocabulary, groups: Sequence[Group]) -> Iterator[Rows]:
@@ -44,14 +46,17 @@ def _views(vocabulary: VectorVocabulary, group: Group) -> Iterator[tuple]:
     for number, example in enumerate(sorted(group)):
         views, is_photo = example.views, example.is_photo
         coloured = len(views) - vocabulary.grey_copies * is_photo
+        # A taught view may be from any time of day, and a photo may have no usable grey copy.
+        has_grey = any(map(len, views[coloured:]))
         for place, words in enumerate(views):
             if len(words):
-                yield words, number, not (is_photo and place), place >= coloured
+                lights = place < coloured, place >= coloured or not has_grey
+                yield words, number, lights
 
 
 class _Summary(NamedTuple):
     group: Group
-    mean: np.ndarray
+    means: np.ndarray  # by light
     view_count: int
 
 
@@ -73,11 +78,11 @@ class Metric:
         for key, rows in zip(new, rows_of(vocabulary, list(new.values())), strict=True):
             self._summaries[key] = _Summary(new[key], self._count(rows, +1), len(rows.vectors))
         summaries = [self._summaries[key] for key in keys]
-        means = np.array([summary.mean for summary in summaries], np.float32).reshape(-1, size)
+        means = np.array([summary.means for summary in summaries], np.float32).reshape(-1, 2, size)
         self.view_counts = np.array([summary.view_count for summary in summaries], int)
-        self._centre = (CENTRING * means.sum(0) / (len(means) + 10)).astype(np.float32)
+        self._centre = means[:, DAY].sum(0) / np.float32(len(means) + FEW_OBJECTS)
         self._whitening = self._fit_whitening()
-        self.centroids = self.apply(means)
+        self.centroids = np.stack([self.apply(means[:, light]) for light in (DAY, NIGHT)])
 
     def apply(self, vectors: np.ndarray) -> np.ndarray:
         """Return unit vectors whose dot products are likenesses."""
@@ -85,12 +90,14 @@ class Metric:
         return whitened / (np.linalg.norm(whitened, axis=1, keepdims=True) + np.float32(1e-12))
 
     def _count(self, rows: Rows, sign: int) -> np.ndarray:
-        """Add views to the scatter within objects, or take them out. Return their mean."""
-        vectors = rows.vectors[~rows.grey].astype(np.float64)  # colour must not become noise
+        """Add views to the within-object scatter, or take them out. Return their means."""
+        vectors = rows.vectors[rows.lights[:, DAY]].astype(
+            np.float64
+        )  # colour must not become noise
         offsets = vectors - (mean := vectors.mean(0))
         self._scatter += sign * (offsets.T @ offsets)
         self._freedom += sign * (len(vectors) - 1)
-        return mean
+        return np.stack([mean, rows.vectors[rows.lights[:, NIGHT]].mean(0)])
 
     def _fit_whitening(self) -> np.ndarray:
         if not self._freedom:

@@ -12,26 +12,35 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import sposv
 
-from ommatid_host.recognition.fusion import fuse
-from ommatid_host.recognition.metric import Group, Metric, Rows, rows_of
+from ommatid_host.recognition.confidence import Evidence, probabilities
+from ommatid_host.recognition.fusion import fuse_runs
+from ommatid_host.recognition.metric import DAY, NIGHT, Group, Metric, Rows, rows_of
 from ommatid_node.words.vocabulary import VectorVocabulary
 
-SHARPNESS = 2.0  # the kernel is exp(SHARPNESS · (cosine − 1))
-RIDGE = 0.05
-CANDIDATES = 8  # objects scored for each view: those whose centroids are nearest
-RIVAL_OBJECTS = 24
-RIVAL_VIEWS = 400
-MAX_OWN_VIEWS = 600
+# Chosen on splits of training photos. Accuracy is flat for a factor of two around each.
+SHARPNESS = 3.0  # the kernel is exp(SHARPNESS · (cosine − 1))
+RIDGE = 0.15
+CANDIDATES = 10  # objects scored for each view: those whose centroids are nearest
+RIVAL_OBJECTS, RIVAL_VIEWS, MAX_OWN_VIEWS = 24, 300, 600
+NEAREST = 3  # views whose cosines are averaged, for a likeness to an object
+LONE_LIKENESS = 0.85  # stands for the own likeness of an object that has only one example
 
 
 class Regression(NamedTuple):
     rows: np.ndarray  # of the table; the object's own come first
     own_count: int
     weights: np.ndarray
+    own_likeness: float  # of its typical example to its other examples
+    rival_likeness: float  # of the views of other objects that are most like it
+    examples: int
 
 
 def kernel(cosines: np.ndarray) -> np.ndarray:
     return np.exp(np.float32(SHARPNESS) * (cosines - np.float32(1)))
+
+
+def _mean_of_highest(values: np.ndarray, count: int = NEAREST) -> np.ndarray:
+    return np.sort(values)[..., -count:].mean(-1)
 
 
 class VectorClassifier:
@@ -47,62 +56,99 @@ class VectorClassifier:
         # Every view under the metric. It takes memory only as objects are filled in.
         self._table = np.empty((self._starts[-1], vocabulary.dimensions), np.float32)
         self._rows: dict[int, Rows] = {}
-        self._regressions: dict[int, Regression] = {}
+        self._regressions: dict[tuple[int, int], Regression] = {}
 
     def chances(
         self, sightings: Sequence[Sequence[np.ndarray]]
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each sighting's views, return objects' numbers and their probabilities."""
-        found = []
-        for numbers, scores in self.scores(sightings):
-            odds = np.exp(14 * (fuse(scores) - 0.45))
-            found.append((numbers, odds / (1 + odds.sum())))
-        return found
+        numbers, scores, evidence = self.weigh(sightings)
+        rows = zip(probabilities(scores, evidence), np.isfinite(scores), strict=True)
+        return [(numbers[scored], chances[scored]) for chances, scored in rows]
 
-    def scores(
+    def weigh(
         self, sightings: Sequence[Sequence[np.ndarray]]
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        queries = self.metric.apply(self._vocabulary.vectors(list(chain(*sightings))))
+    ) -> tuple[np.ndarray, np.ndarray, Evidence]:
+        """Return some objects' numbers, sightings × their scores, and what speaks for each best.
+
+        A score is −∞ where an object is no candidate for a sighting.
+        """
+        words = list(chain(*sightings))
+        queries = self.metric.apply(self._vocabulary.vectors(words))
+        lights = np.where(self._vocabulary.are_grey(words), NIGHT, DAY)
         sizes = np.array([len(views) for views in sightings])
-        starts = sizes.cumsum() - sizes
-        nearness = queries @ self.metric.centroids.T
+        owners = np.arange(len(sizes)).repeat(sizes)
+        numbers, wanted = self._candidates(queries, lights, owners)
+        scores = np.zeros((len(queries), len(numbers)), np.float32)
+        for light in set(lights.tolist()):
+            asked = wanted[owners].T & (lights == light)
+            for column in np.flatnonzero(asked.any(1)).tolist():
+                views, fit = asked[column].nonzero()[0], self._regression(numbers[column], light)
+                cosines = queries[views] @ self._table.take(fit.rows, axis=0).T
+                scores[views, column] = kernel(cosines) @ fit.weights
+        fused = np.where(wanted, fuse_runs(scores, sizes), -np.inf)
+
+        best, facts = numbers[fused.argmax(1)][owners], np.empty((len(queries), 4))
+        for number, light in set(zip(best.tolist(), lights.tolist(), strict=True)):
+            views, fit = (best == number) & (lights == light), self._regression(number, light)
+            cosines = queries[views] @ self._table[fit.rows[: fit.own_count]].T
+            facts[views, 0] = _mean_of_highest(cosines)
+            facts[views, 1:] = fit.own_likeness, fit.rival_likeness, fit.examples
+        likeness, own, rival, examples, night = fuse_runs(np.c_[facts, lights], sizes).T
+        evidence = Evidence(likeness, own, rival, examples, night, sizes, len(self._groups))
+        return numbers, fused, evidence
+
+    def _candidates(
+        self, queries: np.ndarray, lights: np.ndarray, owners: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return some objects' numbers, and sightings × whether each is a candidate."""
+        by_light = queries @ self.metric.centroids.transpose(0, 2, 1)
+        nearness = by_light[lights, np.arange(len(queries))]
         count = min(CANDIDATES, nearness.shape[1])
-        wanted = np.zeros((len(sightings), nearness.shape[1]), bool)
-        owners = np.arange(len(sightings)).repeat(sizes)
-        wanted[owners[:, None], np.argpartition(-nearness, count - 1)[:, :count]] = True
-        scores = np.zeros_like(nearness)
-        for number in np.flatnonzero(wanted.any(0)).tolist():
-            views, regression = np.flatnonzero(wanted[owners, number]), self._regression(number)
-            scores[views, number] = (
-                kernel(queries[views] @ self._table[regression.rows].T) @ regression.weights
-            )
-        return [
-            (numbers, scores[start : start + size, numbers])
-            for numbers, start, size in zip(map(np.flatnonzero, wanted), starts, sizes, strict=True)
+        nearest = np.argpartition(-nearness, count - 1)[:, :count]
+        numbers, columns = np.unique(nearest, return_inverse=True)
+        wanted = np.zeros((owners[-1] + 1, len(numbers)), bool)
+        wanted[owners[:, None], columns.reshape(nearest.shape)] = True
+        return numbers, wanted
+
+    def _regression(self, number: int, light: int) -> Regression:
+        if (number, light) not in self._regressions:
+            self._regressions[number, light] = self._regress(number, light)
+        return self._regressions[number, light]
+
+    def _regress(self, number: int, light: int) -> Regression:
+        centroids = self.metric.centroids[light]
+        nearness = centroids @ centroids[number]
+        nearness[number] = np.inf
+        neighbours = np.argsort(-nearness)[: 1 + RIVAL_OBJECTS].tolist()
+        self._fill(neighbours)
+        places, *others = (self._rows[each].lights[:, light].nonzero()[0] for each in neighbours)
+        places = places[
+            np.linspace(0, len(places) - 1, min(len(places), MAX_OWN_VIEWS)).astype(int)
         ]
+        own = self._starts[number] + places
+        rivals = np.concatenate([own[:0], *map(np.add, self._starts[neighbours[1:]], others)])
+        likenesses = _mean_of_highest(self._table[rivals] @ self._table[own].T)
+        rows = np.concatenate([own, rivals[np.argsort(-likenesses)[:RIVAL_VIEWS]]])
+        cosines = (vectors := self._table[rows]) @ vectors.T
+        system = kernel(cosines)
+        system[np.diag_indices_from(system)] += RIDGE
+        targets = (np.arange(len(rows)) < len(own)).astype(np.float32)
+        weights = sposv(system.T, targets, overwrite_a=True)[1]
 
-    def _regression(self, number: int) -> Regression:
-        if number not in self._regressions:
-            nearness = self.metric.centroids @ self.metric.centroids[number]
-            nearness[number] = np.inf
-            own, *others = self._places(np.argsort(-nearness)[: 1 + RIVAL_OBJECTS].tolist())
-            own = own[np.linspace(0, len(own) - 1, min(len(own), MAX_OWN_VIEWS)).astype(int)]
-            rivals = np.concatenate([own[:0], *others])
-            likeness = (self._table[rivals] @ self._table[own].T).max(1)
-            rows = np.concatenate([own, rivals[np.argsort(-likeness)[:RIVAL_VIEWS]]])
-            system = kernel((vectors := self._table[rows]) @ vectors.T)
-            system[np.diag_indices_from(system)] += RIDGE
-            targets = (np.arange(len(rows)) < len(own)).astype(np.float32)
-            weights = sposv(system.T, targets, overwrite_a=True)[1]
-            self._regressions[number] = Regression(rows, len(own), weights)
-        return self._regressions[number]
+        examples = self._rows[number].examples[places]
+        count, own_likeness = len(set(examples.tolist())), LONE_LIKENESS
+        if count > 1:
+            apart = np.where(examples[:, None] == examples, -1, cosines[: len(own), : len(own)])
+            nearest = min(NEAREST, (examples[:, None] != examples).sum(1).min())
+            own_likeness = float(np.median(_mean_of_highest(apart, nearest)))
+        rival = float(_mean_of_highest(likenesses, len(own))) if len(rivals) else 0.0
+        return Regression(rows, len(own), weights, own_likeness, rival, count)
 
-    def _places(self, numbers: Sequence[int]) -> list[np.ndarray]:
-        """Return these objects' rows of the table, having filled in any that were not yet."""
+    def _fill(self, numbers: Sequence[int]) -> None:
         new = [number for number in numbers if number not in self._rows]
         groups = [self._groups[number] for number in new]
         for number, rows in zip(new, rows_of(self._vocabulary, groups), strict=True):
             part = self._table[self._starts[number] : self._starts[number + 1]]
             part[:] = self.metric.apply(rows.vectors)
             self._rows[number] = rows._replace(vectors=part)
-        return [np.arange(self._starts[number], self._starts[number + 1]) for number in numbers]

@@ -19,7 +19,7 @@ class ServedModel:
         self.folder = folder
         self._recognizer: Recognizer | None = None
         self._model: Model | None = None  # the newest state that was read
-        self._given: dict[tuple[int, float], str | None] = {}
+        self._given: dict[tuple[int, float], str] = {}
         self._followers: list[Callable[[GivenNames], object]] = []
         self._lock = threading.Lock()
 
@@ -35,11 +35,12 @@ class ServedModel:
             self._model = Model.load(self.folder, self._model)
             self._recognizer = Recognizer(self._model, self._recognizer)
             given = {
-                (each.sighting, each.time): None if each.removed else each.name
+                (each.sighting, each.time): each.name
                 for each in self._model.contents.examples.values()
-                if each.sighting and each.time
+                if each.sighting and each.time and not each.removed
             }
-            news = [(*key, name) for key, name in given.items() if self._given.get(key, "") != name]
+            changed = given.items() ^ self._given.items()
+            news = [(*key, given.get(key)) for key in {key for key, _ in changed}]
             self._given = given
             for follower in self._followers if news else ():
                 follower(news)

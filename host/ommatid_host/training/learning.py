@@ -60,6 +60,10 @@ def train(
             vocabulary, described = kind.learn(Pictures(objects, kind))
         descriptions = dict(zip(chain(*objects), chain(*described), strict=True))
         if not (model and vocabulary.digest == model.profile.vocabulary.digest):
+            if gone := sum(bool(each.removed) and not each.can_be_relearnt for each in examples):
+                log.warning(
+                    "%d removed examples had no picture, and can no longer be restored", gone
+                )
             examples = [each for each in examples if each.can_be_relearnt]
     profile = Profile(recipe, budget, int.from_bytes(vocabulary.digest[:4]) >> 1, vocabulary)
     if model and (budget, vocabulary.digest) == (

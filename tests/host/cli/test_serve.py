@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from ommatid_host.cli import app
 from ommatid_host.console import terminal
 from ommatid_host.recognition.model import Model
+from ommatid_host.training.learning import train
 from ommatid_node import signals
 from ommatid_node.errors import OmmatidError
 from tests.support import synthetic
@@ -39,9 +40,13 @@ def test_replay_judges_old_sightings_with_a_new_model(running, model, ommatid):
     assert (changed["id"], changed["was"]) == (2, NAMES[1])
     assert not ommatid("replay", model, "--until", "2001-01-01").stdout
 
-    Model.of(replace(old.profile, seed=old.profile.seed ^ 1)).save(model)
-    with pytest.raises(OmmatidError, match="another profile"):
-        ommatid("replay", model)
+    train(None, "tree", model=Model.load(model)).save(model)
+    lines = ommatid("replay", model).stdout.splitlines()
+    assert [json.loads(line)["label"] for line in lines] == labels
+
+    Model.of(replace(old.profile, seed=old.profile.seed ^ 1)).save(other := model.parent / "other")
+    with pytest.raises(OmmatidError, match="never had"):
+        ommatid("replay", other)
 
 
 def test_mistakes_are_named(running, model, ommatid, tmp_path):

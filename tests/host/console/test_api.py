@@ -16,10 +16,12 @@ from ommatid_host.recognition import folder
 from ommatid_host.recognition.model import Model
 from ommatid_node.camera.config import load_config
 from ommatid_node.errors import OmmatidError
+from ommatid_node.profile import load_profile
 from tests.support import synthetic
 from tests.support.radios import wait_for
 
 MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
+FORMAT_1 = Path(__file__).parents[2] / "fixtures/format-1/model"
 NAMES = synthetic.object_names(12)
 AWKWARD = '../<b>"a"</b> & 100% #ü'
 
@@ -85,6 +87,31 @@ def test_enrol_rename_and_remove_take_effect_at_once(running, model):
         assert [each["name"] for each in run.api.get("api/objects").json()] == NAMES[:8]
 
 
+def test_examples_are_listed_moved_and_removed_and_edits_undone(running):
+    with running() as run:
+        api, before = run.api, run.api.get("api/examples").json()
+        lesson = {"sighting": run.see(11).id}
+        for name, views in (NAMES[3], 3), ("mug", 3), ("Mug", 0):
+            reply = api.post("api/objects/teach", json=lesson | {"name": name}).json()
+            assert reply["views"] == views
+        assert (reply["name"], run.see(11).label) == ("mug", "mug")
+        (example,) = api.get("api/examples?name=mug").json()
+        assert (example["id"], example["sighting"]) == (reply["example"], lesson["sighting"])
+        ids = [before[0]["id"]]
+        assert api.get("api/examples/picture", params={"id": ids}).content[:2] == b"\xff\xd8"
+        api.post("api/examples/move", json={"ids": ids, "to": "odd"}).raise_for_status()
+        api.post("api/objects/merge", json={"name": "odd", "into": "mug"}).raise_for_status()
+        api.delete("api/examples", params={"id": ids}).raise_for_status()
+        assert [each["id"] for each in api.get("api/examples?removed=true").json()] == ids
+        api.post("api/examples/restore", json={"ids": ids}).raise_for_status()
+        api.delete("api/objects?name=mug").raise_for_status()
+        api.post("api/objects/restore", json={"name": "mug"}).raise_for_status()
+        assert len(api.get("api/examples?name=mug").json()) == 2
+        undone = [api.post("api/undo").json()["undone"] for _ in range(8)]
+        assert undone[-1] == f"teach sighting {lesson['sighting']} as {NAMES[3]!r}"
+        assert api.get("api/examples").json() == before
+
+
 def test_cameras_are_added_asked_for_a_snapshot_and_removed(running, tmp_path):
     picture = bytes(range(256)) * 3
     with running(snapshot=picture) as run:
@@ -143,11 +170,14 @@ def test_bad_requests_name_their_cause_and_change_nothing(running, model):
         assert folder.stamp(model) == stamp
 
 
-def test_a_sighting_from_another_profile_cannot_be_taught(running, model):
+def test_a_sighting_from_another_vocabulary_cannot_be_taught(running, model):
     with running() as run:
         run.see(0)
         old = Model.load(model).profile
-        Model.of(replace(old, seed=old.seed ^ 1)).save(model)
+        Model.of(replace(old, budget=32)).save(model)  # the words mean the same
+        wait_for(lambda: not run.host.network.model.objects)
+        assert run.api.post("api/objects/teach", json={"name": "a", "sighting": 1}).is_success
+        Model.of(load_profile(FORMAT_1)).save(model)
         wait_for(lambda: not run.host.network.model.objects)
         response = run.api.post("api/objects/teach", json={"name": "a", "sighting": 1})
         assert "another profile" in response.json()["error"]

@@ -1,7 +1,8 @@
 """Stored payloads, judged again by another model."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
 from ommatid_host.recognition.decoding import answer_record
@@ -11,22 +12,30 @@ from ommatid_host.service.records import timestamp
 
 
 def replay(
-    history: History, recognizer: Recognizer, wanted: Filter, tally: Counter[str]
+    history: History,
+    recognizer_for: Callable[[str], Recognizer | None],
+    wanted: Filter,
+    tally: Counter[str],
 ) -> Iterator[dict[str, Any]]:
-    """Yield each new answer beside the old, and count every sighting's fate in `tally`."""
-    digest = recognizer.model.profile.digest.hex()
+    """Yield each new answer beside the old, and count every sighting's fate in `tally`.
+
+    `recognizer_for` takes a sighting's profile, and gives None if the model never had that.
+    """
     for batch in history.records(wanted):
         whole = [sighting for sighting in batch if sighting]
-        sightings = [sighting for sighting in whole if digest.startswith(sighting.profile)]
         tally["damaged"] += len(batch) - len(whole)
-        tally["under another profile"] += len(whole) - len(sightings)
-        answers = recognizer.recognize_many([old.views for old in sightings]) if sightings else []
-        for old, answer in zip(sightings, answers, strict=True):
-            tally["the same" if answer.label == old.label else "changed"] += 1
-            yield {
-                "id": old.id,
-                "time": timestamp(old.time),
-                "station": old.station,
-                "was": old.label,
-                **answer_record(answer, with_words=False),
-            }
+        for profile, group in groupby(whole, lambda sighting: sighting.profile):
+            sightings, recognizer = list(group), recognizer_for(profile)
+            if recognizer is None:
+                tally["under another model's profile"] += len(sightings)
+                continue
+            answers = recognizer.recognize_many([old.views for old in sightings])
+            for old, answer in zip(sightings, answers, strict=True):
+                tally["the same" if answer.label == old.label else "changed"] += 1
+                yield {
+                    "id": old.id,
+                    "time": timestamp(old.time),
+                    "station": old.station,
+                    "was": old.label,
+                    **answer_record(answer, with_words=False),
+                }

@@ -1,0 +1,49 @@
+"""How likely it is that a sighting's best object is right, and not another or a stranger.
+
+It is a logistic regression, whose terms place the threshold for each object: by how closely its own
+examples resemble each other, how closely its rivals resemble it, and how many there are of both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# Fitted by `python -m benchmarks.support.calibration`, on splits of training photos.
+WEIGHTS = np.array(
+    [-1.68, 4.64, -2.91, 5.33, -2.33, -1.93, -0.45, -4.04, 3.19, -1.3, -0.11, 0.8, -1.11, 1.55]
+)
+RIVAL_SLOPE = 10  # the log of how much less likely an object is, for each unit less of its score
+
+
+class Evidence(NamedTuple):
+    """What speaks for each sighting's best object. A likeness is a cosine to an object's views."""
+
+    likeness: np.ndarray  # of the sighting
+    own_likeness: np.ndarray  # of the object's own examples
+    rival_likeness: np.ndarray  # of its rivals' examples
+    examples: np.ndarray
+    night: np.ndarray  # the share of views that are grey
+    views: np.ndarray
+    objects: int  # in the model
+
+
+def terms(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Return a row for each sighting. `scores` are sightings × objects."""
+    second, first = np.sort(np.c_[scores, np.zeros((len(scores), 1))])[:, -2:].T
+    likeness, own, ones = evidence.likeness, evidence.own_likeness, np.ones(len(scores))
+    alone = ones / evidence.objects  # with few rivals, likeness must do what the score cannot
+    fused = 1 - 1 / evidence.views  # a stranger seldom looks like one object from every side
+    columns = [ones, first, np.maximum(second, 0), likeness, own, evidence.rival_likeness]
+    columns += [np.log(evidence.examples), alone, alone * likeness, alone * own]
+    return np.stack(
+        [*columns, evidence.night, evidence.night * first, fused, fused * first], axis=1
+    )
+
+
+def probabilities(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Return each object's probability, in the order of the scores. The rest is a stranger's."""
+    best = 1 / (1 + np.exp(-terms(scores, evidence) @ WEIGHTS))[:, None]
+    ratios = np.exp(RIVAL_SLOPE * (scores - scores.max(1, keepdims=True)))
+    others = ratios.sum(1, keepdims=True) - 1
+    best = np.minimum(best, 1 / (1 + others))  # two that score alike cannot both be likely
+    return best * ratios
