@@ -22,12 +22,13 @@ from tests.support.radios import wait_for
 
 SIZES, VIEWS, ROUNDS, SIGHTINGS = (50, 500, 5000), 60, 5, 1000
 METHOD = f"""
-A real `ommatid serve` holds a model under the default recipe, with {VIEWS} views of each object. The
-objects are synthetic: random vectors, each view with noise of its own, as photos that share one
-picture. Edits go through HTTP, and are timed until the reply, by when they are on the disk and in
-use. Each figure is the median of {ROUNDS}. The first answer is the latency of the next sighting after
-an edit, which solves the regressions that it needs. The peak is the host's resident memory after
-all that, and {SIGHTINGS:,} sightings of random objects. The command's time includes starting Python.
+A real `ommatid serve` holds a model under the default recipe, with {VIEWS} views of each object.
+The objects are synthetic: random vectors, each view with noise of its own, as photos that share
+one picture. Edits go through HTTP, and are timed until the reply, when they are on the disk and in
+use. Each figure is the median of {ROUNDS}. The first answer is the latency of the next sighting
+after an edit, which solves the regressions that it needs. The peak is the host's resident memory
+after all that, and {SIGHTINGS:,} sightings of random objects. The command's time includes starting
+Python.
 """
 
 

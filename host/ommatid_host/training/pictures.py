@@ -27,8 +27,8 @@ class Pictures:
         self._recipe, self._objects = recipe, objects
         self.photo_counts = list(map(len, objects))
         self._photos = list(chain(*objects))
-        rng = np.random.default_rng(0)
-        self._sampled = rng.permutation(len(self._photos))[:SAMPLED_PHOTOS].tolist()
+        self._sampled = np.random.default_rng(0).permutation(len(self._photos))[:SAMPLED_PHOTOS]
+        rng = np.random.default_rng(0)  # of its own, so that all models share their first collages
         count = max(FEWEST_PICTURES - len(self._photos), FEWEST_COLLAGES) * recipe.wants_collages
         self._collages = [collage(rng) for _ in range(count if objects else GENERAL_COLLAGES)]
         self.sample_size = len(self._sampled) + len(self._collages)
