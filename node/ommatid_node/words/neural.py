@@ -14,8 +14,7 @@ from ommatid_node.words.neural_network import FEATURES, SIDE, Network, network_p
 from ommatid_node.words.pooled import SpeltVocabulary
 from ommatid_node.words.vocabulary import Out, TrainingSet, Work, checked
 
-# Against the network's 1. On validation splits, more helped cartons and less helped the other sets.
-SURF_WEIGHT = 0.7
+VARIANCE_FLOOR = 3  # chosen on splits of training photos
 _PRIOR_VIEWS = 10  # the weight of the prior on the joint axes
 _VIEWS_AT_ONCE = 4096
 _SURF = np.s_[: dense.SIDE, SIDE:]  # the two parts of a working image
@@ -49,7 +48,9 @@ class FeatureMap:
         objects = pictures.photos(pool, counts)
         groups = separate_greys(objects, grey_copies)
         groups += pictures.collages(lambda images: pool([*images][:-grey_copies]))
-        mean, matrix = learn_map(groups, [groups[0].shape[1]], atoms.DIMENSIONS)
+        mean, matrix = learn_map(
+            groups, [groups[0].shape[1]], atoms.DIMENSIONS, variance_floor=VARIANCE_FLOOR
+        )
         self = cls(mean, (matrix / np.abs(matrix).max()).astype(np.float16))
         if counts != pictures.photo_counts:
             return self, pictures.photos(lambda images: self(pool(images)))
@@ -150,7 +151,8 @@ def _surf_image(image: np.ndarray) -> np.ndarray:
 
 
 def _stacked(surf: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    return np.concatenate([SURF_WEIGHT * unit(surf), vector])
+    """Equal lengths did best on splits of training photos."""
+    return np.concatenate([unit(surf), vector])
 
 
 def _joint_axes(views: Iterator[np.ndarray]) -> np.ndarray:
@@ -159,7 +161,7 @@ def _joint_axes(views: Iterator[np.ndarray]) -> np.ndarray:
     Where photos are few, a prior keeps the leading dimensions of both parts.
     """
     ranks = 1 + np.arange(atoms.DIMENSIONS)
-    moments = np.diag(_PRIOR_VIEWS * np.concatenate([SURF_WEIGHT**2 / ranks, 1 / ranks]))
+    moments = np.diag(_PRIOR_VIEWS * np.tile(1 / ranks, 2))
     while len(chunk := np.array([*islice(views, _VIEWS_AT_ONCE)])):
         moments += chunk.T @ chunk
     return np.linalg.eigh(moments)[1].T[::-1][: atoms.DIMENSIONS].astype(np.float32, "C")
