@@ -50,3 +50,21 @@ def test_the_site_opens_with_its_cameras_and_keys(stored):
     for name, camera in cameras.items():
         config = load_config(site.config_path(name))
         assert (config.key, config.pan) == (camera.key, site.settings.pan)
+
+
+def test_a_taught_model_of_format_1_gives_the_answers_that_it_gave(tmp_path):
+    """Those were written by the release of format 1, under the profile of the other fixture."""
+    fixtures = Path(__file__).parent / "fixtures"
+    model = shutil.copytree(fixtures / "taught-in-format-1", tmp_path / "model")
+    shutil.copy(fixtures / "format-1/model/profile.omp", model)
+    lines = (model / "answers.jsonl").read_text()
+
+    def answers(lines):
+        return [
+            [json.loads(line)[key] for key in ("label", "best", "confidence")] for line in lines
+        ]
+
+    assert answers(output("decode", model, stdin=lines)) == answers(lines.splitlines())
+    for old, new in ("taught", "other"), ("other", "taught"):  # which writes today's format
+        Model.edit(model, lambda held, old=old, new=new: held.renamed(old, new))
+    assert answers(output("decode", model, stdin=lines)) == answers(lines.splitlines())

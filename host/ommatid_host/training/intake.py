@@ -99,7 +99,7 @@ def trained(model: Model | None, folders: Folders) -> list[Example]:
                 pass
             elif known.kind == "migrated":
                 example = example._replace(removed=known.removed)
-                del examples[known.id]
+                examples.pop(known.id, None)  # two photos may have had the same words
             elif known.kind == "trained" and _came_as(known, folder):
                 example = known._replace(source=photo.source)
             elif known.kind == "trained":

@@ -77,6 +77,8 @@ class Report(NamedTuple):
         wrong = sum(answer.best != shown for shown, answer in self.trials)
         if wrong > (1 - GOOD_ACCURACY) * len(self.trials) and self.model.profile.recipe != "neural":
             yield "- `--recipe neural` is better on loose produce and on everyday photos."
+        if self.model.profile.recipe == "tree":
+            yield "- `--recipe default` is more accurate, and better at telling strangers."
         if len(groups) < 3:
             yield "- Add the things that might be mistaken for these, as objects of their own."
 

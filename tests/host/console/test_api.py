@@ -90,11 +90,11 @@ def test_enrol_rename_and_remove_take_effect_at_once(running, model):
 def test_examples_are_listed_moved_and_removed_and_edits_undone(running):
     with running() as run:
         api, before = run.api, run.api.get("api/examples").json()
-        lesson = {"sighting": run.see(11).id}
+        lesson = {"sighting": run.see(10).id}
         for name, views in (NAMES[3], 3), ("mug", 3), ("Mug", 0):
             reply = api.post("api/objects/teach", json=lesson | {"name": name}).json()
             assert reply["views"] == views
-        assert (reply["name"], run.see(11).label) == ("mug", "mug")
+        assert (reply["name"], run.see(10).label) == ("mug", "mug")
         (example,) = api.get("api/examples?name=mug").json()
         assert (example["id"], example["sighting"]) == (reply["example"], lesson["sighting"])
         ids = [before[0]["id"]]
