@@ -10,7 +10,8 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s %(message)s")
     for package in ("ommatid_host", "ommatid_board", "ommatid_node"):
         logging.getLogger(package).setLevel(logging.INFO)
-    # On pictures this small, OpenCV's own threads only get in the way of ours.
+    # On pictures and matrices this small, libraries' own threads only get in the way of ours.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     with reported_in_one_line("ommatid"):
         try:

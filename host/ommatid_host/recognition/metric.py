@@ -66,7 +66,7 @@ class Metric:
     ) -> None:
         """Only the objects that differ from `earlier`'s are read."""
         size = vocabulary.dimensions
-        keys = [tuple([example.id for example in group]) for group in groups]
+        self.members = keys = [tuple([example.id for example in group]) for group in groups]
         known = earlier._summaries if earlier else {}
         self._summaries: dict[tuple[str, ...], _Summary] = {k: known[k] for k in keys if k in known}
         self._scatter: np.ndarray = earlier._scatter.copy() if earlier else np.zeros((size, size))

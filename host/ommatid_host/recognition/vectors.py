@@ -54,9 +54,12 @@ class VectorClassifier:
         self.metric: Metric = Metric(vocabulary, groups, earlier.metric if earlier else None)
         self._starts = np.concatenate([[0], self.metric.view_counts.cumsum()])
         # Every view under the metric. It takes memory only as objects are filled in.
-        self._table = np.empty((self._starts[-1], vocabulary.dimensions), np.float32)
+        self._table: np.ndarray = np.empty((self._starts[-1], vocabulary.dimensions), np.float32)
         self._rows: dict[int, Rows] = {}
         self._regressions: dict[tuple[int, int], Regression] = {}
+        if earlier and earlier.metric.members == self.metric.members:  # as after a rename
+            self._table, self._rows = earlier._table, earlier._rows
+            self._regressions = earlier._regressions
 
     def chances(
         self, sightings: Sequence[Sequence[np.ndarray]]
