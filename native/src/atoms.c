@@ -61,7 +61,8 @@ int atoms_pursue(const int16_t *vector, int length, const int8_t *signs, const i
     if (!squares)
         return 0;
     Scores scores;
-    correlate(vector, (int32_t)(((uint32_t)length << 16) / (long_root(squares) + 1)), signs, scores);
+    correlate(vector, (int32_t)(((uint32_t)length << 16) / (long_root(squares) + 1)), signs,
+              scores);
     static const int8_t nothing[ROWS * BLOCKS];
     const int8_t *last = nothing;
     for (int step = 0, last_row = 0; step < count; step++) {

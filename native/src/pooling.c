@@ -35,7 +35,7 @@ INLINE void affine_pair(const int16_t *weights, int inputs, int outputs, const i
     Lanes sums[2][AXES / LANES];
     for (int v = 0; v < vectors; v++)
         sums[0][v] = sums[1][v] = row[inputs * vectors + v];
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int i = 0; i < inputs; i++, row += vectors)
         for (int v = 0; v < vectors; v++) {
             sums[0][v] += row[v] * (uint16_t)first[i];
@@ -61,6 +61,7 @@ INLINE int best_centre(const int16_t *scores) {
 /* Four dot products at once, which share their loads of `left`. */
 INLINE void dot_four(const int16_t *left, const int16_t *right, int length, int32_t *products) {
     int32_t a = 0, b = 0, c = 0, d = 0;
+#pragma GCC unroll 16
     for (int i = 0; i < length; i++) {
         a += left[i] * right[i];
         b += left[i] * right[length + i];
@@ -120,14 +121,18 @@ INLINE void write_residuals(const Sums *sums, const int8_t *centres, int32_t tot
         const int32_t votes = sums->votes[centre];
         const uint32_t inverse =
             (1u << 31) / long_root((uint64_t)(votes + total / 256 + 1) * total);
+        int32_t differences[AXES];
+        uint16_t sizes[AXES];
         for (int axis = 0; axis < AXES; axis++) {
-            const int32_t sum = sums->points[centre][axis] - votes * centres[axis];
-            /* The quotient is below 2^8. It is kept to 10 more bits, and seldom needs the top two.
-             */
+            differences[axis] = sums->points[centre][axis] - votes * centres[axis];
+            /* The quotient is below 2^8. It gets 10 more bits, and seldom needs the top two. */
             const uint32_t size =
-                (uint32_t)((uint64_t)(uint32_t)__builtin_abs(sum) * inverse >> 21);
-            const int16_t rooted = (int16_t)root((uint16_t)(size < UINT16_MAX ? size : UINT16_MAX));
-            out[centre * AXES + axis] = sum < 0 ? -rooted : rooted;
+                (uint32_t)((uint64_t)(uint32_t)__builtin_abs(differences[axis]) * inverse >> 21);
+            sizes[axis] = (uint16_t)(size < UINT16_MAX ? size : UINT16_MAX);
+        }
+        for (int axis = 0; axis < AXES; axis++) {
+            const int16_t rooted = (int16_t)root(sizes[axis]);
+            out[centre * AXES + axis] = differences[axis] < 0 ? -rooted : rooted;
         }
     }
     normalise(out, POOL_RESIDUALS);
@@ -198,6 +203,7 @@ DISPATCHED
 void pool_map(const int8_t *matrix, int rows, int columns, const int16_t *values, int32_t *mapped) {
     for (int row = 0; row < rows; row++, matrix += columns) {
         int32_t sum = 0;
+#pragma GCC unroll 4
         for (int i = 0; i < columns; i++)
             sum += matrix[i] * values[i];
         mapped[row] = sum;

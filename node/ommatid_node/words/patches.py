@@ -16,13 +16,16 @@ class Patches(NamedTuple):
 
 
 def sample_descriptors(
-    pictures: TrainingSet, patches: Callable[[np.ndarray], Patches], count: int
+    pictures: TrainingSet, patches: Callable[[np.ndarray], Patches], count: int, views: int
 ) -> np.ndarray:
-    """Return about `count` descriptors. Each is as likely to be drawn as its vote is high."""
-    share = count // (2 * pictures.sample_size) + 1
+    """Return about `count` descriptors, from each picture's first `views` working images.
+
+    Each is as likely to be drawn as its vote is high.
+    """
+    share = count // (views * pictures.sample_size) + 1
 
     def sample(images: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-        for descriptors, votes in map(patches, islice(images, 2)):
+        for descriptors, votes in map(patches, islice(images, views)):
             if votes.any():
                 ends = np.cumsum(votes)
                 draws = np.random.default_rng(ends[-1]).integers(ends[-1], size=share)

@@ -89,7 +89,7 @@ class PooledVocabulary(SpeltVocabulary):
 
     @classmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
-        pooling = learn_pooling(sample_descriptors(pictures, cls.patches, SAMPLED_PATCHES))
+        pooling = learn_pooling(sample_descriptors(pictures, cls.patches, SAMPLED_PATCHES, views=1))
 
         def pool(images: Iterator[np.ndarray]) -> np.ndarray:
             return np.stack([cls.pool(pooling, image) for image in images])

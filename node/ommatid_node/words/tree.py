@@ -49,7 +49,7 @@ class TreeVocabulary(BagVocabulary):
 
     @classmethod
     def learn(cls, pictures: TrainingSet) -> tuple[Self, list[list[list[np.ndarray]]]]:
-        samples = sample_descriptors(pictures, cls.patches, SAMPLED_PATCHES)
+        samples = sample_descriptors(pictures, cls.patches, SAMPLED_PATCHES, views=2)
         self = cls(grow_tree(samples, cls.branches, cls.depth, pictures.each))
         objects = pictures.photos(lambda images: list(map(self._count, images)))
         self._weigh([list(chain(*photos)) for photos in objects], pictures)
