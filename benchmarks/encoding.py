@@ -21,8 +21,9 @@ from tests.support.pages import publish, table
 KERNEL = """
 ## Working image to payload
 One thread, 128×128, the same grid of 841 patches of 16 px. Ommatid describes the patches in colour,
-finds their words, ranks, projects and codes them. The peers only describe a grey image. Ommatid
-skips the patches that a mask hides, so COIL's objects are quicker than cartons, which have none.
+pools and maps them, spells the words, and projects and codes those. The peers only describe a grey
+image. Ommatid skips the patches that a mask hides, so COIL's objects are quicker than cartons,
+which have none. [The comparison with networks](embedding.md) has their times.
 """
 FILES = """
 ## Files to payloads
@@ -42,7 +43,8 @@ def on_each(work, items):
         work(item)
 
 
-def kernel_row(title, encoder, paths):
+def kernel_row(title, model, paths):
+    encoder = Encoder(load_profile(model), 1)
     images = [encoder.vocabulary.working_image(cut_out(load_image(path))) for path in paths]
     greys = [cv2.cvtColor(image, cv2.COLOR_BGRA2GRAY) for image in images]
     floats = [grey.astype(np.float32) for grey in greys]
@@ -57,8 +59,11 @@ def kernel_row(title, encoder, paths):
     return [title, f"{ours / len(paths) * 1e6:.0f} µs", *cells]
 
 
-def best_costs(*commands):
-    rounds = [[cost_of(*command) for command in commands] for _ in range(3)]
+def best_costs(*commands, before=lambda: None):
+    rounds = []
+    for _ in range(3):
+        before()
+        rounds.append([cost_of(*command) for command in commands])
     return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
@@ -79,7 +84,9 @@ def main(folder):
     photos.mkdir()
     copies = [shutil.copy(path, photos) for path in chain(*split.train.values())]
     trainings = best_costs(
-        ("ommatid_host", "train", photos, "--out", model), (peers.__name__, "train", *copies)
+        ("ommatid_host", "train", photos, "--out", model),
+        (peers.__name__, "train", *copies),
+        before=partial(shutil.rmtree, model, ignore_errors=True),
     )
     files = list(chain(*split.test.values()))[::2]
     encodings = best_costs(
@@ -87,17 +94,20 @@ def main(folder):
         (peers.__name__, "describe", *files),
     )
     cv2.setNumThreads(1)
-    encoder = Encoder(load_profile(model), 1)
+    cost_of("ommatid_host", "train", photos, "--out", folder / "tree", "--recipe=tree")
     cartons = list(chain(*protocols.cartons().test.values()))
     rows = [
-        kernel_row("COIL-100", encoder, files[::31]),
-        kernel_row("Cartons", encoder, cartons[::8]),
+        kernel_row(f"{title}, `{recipe}`", trained, paths)
+        for recipe, trained in (("default", model), ("tree", folder / "tree"))
+        for title, paths in (("COIL-100", files[::31]), ("Cartons", cartons[::8]))
     ]
     publish(
         "encoding",
         "Encoding and training speed",
         KERNEL,
-        table(["Images", "Ommatid", "OpenCV dense SIFT", "VLFeat fast dense SIFT"], rows),
+        table(
+            ["Images and recipe", "Ommatid", "OpenCV dense SIFT", "VLFeat fast dense SIFT"], rows
+        ),
         FILES.format(f"{len(files):,}"),
         compared("cpu_seconds", *encodings),
         TRAINING,

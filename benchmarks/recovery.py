@@ -22,6 +22,7 @@ from ommatid_node.encoder import Encoder
 from ommatid_node.projection.counting import CountingProjection, words_within
 from ommatid_node.sources.images import load_image
 from ommatid_node.watching.foreground import cut_out
+from ommatid_node.words.vocabulary import VectorVocabulary
 from tests.support.pages import PAGES, publish, table
 from tests.support.words import Settings, random_words, view_of
 
@@ -104,8 +105,9 @@ def against_bytes(model: Model, views: Views, sightings: dict[int, list[Views]])
     )
     return [
         "## Exact recovery against bytes",
-        f"COIL-100 test views, each with its {count} strongest words of {profile.word_count}, in a "
-        f"payload of the given size, header included. Cameras send the last row's. log2 C(D, k) is "
+        f"COIL-100 test views under `--recipe tree`, each with its {count} strongest words of "
+        f"{profile.word_count}, in a payload of the given size, header included. "
+        "Cameras send the last row's. log2 C(D, k) is "
         f"{information:.0f} bits. The default decoder has {len(views)} views, one at a time; SIM "
         f"has the middle one of three views of each object; the others have {len(single)}. "
         "Cells are the percentage that equal the words sent. The last column counts views that any "
@@ -125,17 +127,19 @@ def against_bytes(model: Model, views: Views, sightings: dict[int, list[Views]])
 
 
 def recovery_for(model: Model, objects: int | None = None) -> Recovery:
-    """With the prior of all objects, or of the first `objects`."""
+    """With the prior of all objects, or of the first `objects`. Spelt words have none."""
+    if isinstance(model.profile.vocabulary, VectorVocabulary):
+        objects = 0
     kept = np.flatnonzero(
         model.enrolled.labels < (len(model.objects) if objects is None else objects)
     )
     return Recovery(model.profile, model.enrolled.counts[kept], model.enrolled.labels[kept])
 
 
-def as_sent(recovery: Recovery, projection, views: Views, budget: int) -> list:
+def as_sent(recovery: Recovery, encoder: Encoder, views: Views, budget: int) -> list:
     """Return the percentage exact, the views wrongly called so, and the mean and longest time."""
     right, wrong, times = 0, 0, []
-    for words, payload in [projection.pack(ranked, budget) for ranked in views]:
+    for _, words, payload in [encoder.encode_description(view, budget) for view in views]:
         start = time.perf_counter()
         (result,) = recovery.recover([View(1, (payload,))])
         times.append(1e6 * (time.perf_counter() - start))
@@ -144,25 +148,30 @@ def as_sent(recovery: Recovery, projection, views: Views, budget: int) -> list:
     return [f"{100 * right / len(views):.2f}", wrong, f"{np.mean(times):.0f}", f"{max(times):.0f}"]
 
 
-def at_default_sizes(coil: Model, coil_views: Views) -> list[str]:
+def at_default_sizes(coil: Model, coil_views: Views, coil_paths: list[Path]) -> list[str]:
     split, rng = protocols.cartons(), np.random.default_rng(0)
-    cartons = train(split.train)
     carton_paths = [path for paths in split.test.values() for path in paths]
     word_count = coil.profile.word_count
     made_up = [random_words(rng, 100, word_count) for _ in range(4000)]
+
+    def case(model: Model, paths: list[Path]) -> tuple[Model, None, Views]:
+        return model, None, list(map(reader(model), paths))
+
     cases = {
-        "COIL-100": (coil, None, coil_views),
-        "COIL-100, strangers to the prior": (coil, 70, coil_views[len(coil_views) * 7 // 10 :]),
-        "COIL-100, no objects enrolled": (coil, 0, coil_views),
-        "Cartons": (cartons, None, list(map(reader(cartons), carton_paths))),
+        "`default`, COIL-100": case(train(protocols.coil(seed=0).train), coil_paths),
+        "`default`, cartons": case(train(split.train), carton_paths),
+        "`tree`, COIL-100": (coil, None, coil_views),
+        "The same, strangers to the prior": (coil, 70, coil_views[len(coil_views) * 7 // 10 :]),
+        "The same, no objects enrolled": (coil, 0, coil_views),
+        "`tree`, cartons": case(train(split.train, "tree"), carton_paths),
         "Random words (synthetic), no objects": (coil, 0, made_up),
         "Random words (synthetic), COIL's prior": (coil, None, made_up),
     }
     rows = []
     for name, (model, objects, views) in cases.items():
-        recovery, projection = recovery_for(model, objects), model.profile.projection(1)
+        recovery, encoder = recovery_for(model, objects), Encoder(model.profile, 1)
         for budget in BUDGETS:
-            figures = as_sent(recovery, projection, views, budget)
+            figures = as_sent(recovery, encoder, views, budget)
             rows.append([name, len(views), budget, words_within(word_count, budget), *figures])
     header = [
         "Views",
@@ -174,7 +183,11 @@ def at_default_sizes(coil: Model, coil_views: Views) -> list[str]:
         "Mean µs",
         "Worst µs",
     ]
-    return ["## As cameras send them", "One thread, one view at a time.", table(header, rows)]
+    return [
+        "## As cameras send them",
+        "One thread, one view at a time. The words of `default` are recovered with no prior.",
+        table(header, rows),
+    ]
 
 
 def scaling_row(objects: int, word_count: int, budget: int, cameras: int) -> list:
@@ -212,12 +225,12 @@ def scaling_row(objects: int, word_count: int, budget: int, cameras: int) -> lis
 def main() -> None:
     PAGES.mkdir(parents=True, exist_ok=True)
     split = protocols.coil(seed=0)
-    model = train(split.train)
+    model, tested = train(split.train, "tree"), [p for ps in split.test.values() for p in ps[::5]]
     read = reader(model)
-    views = [read(path) for paths in split.test.values() for path in paths[::5]]
+    views = list(map(read, tested))
     sightings = {gap: [list(map(read, paths)) for paths in spaced(split, gap)] for gap in SPACINGS}
     sizes = [(100, 4096, 64, 3), (1000, 4096, 64, 3), (1000, 10_000, 64, 16), (100, 4096, 1024, 3)]
-    header = ["Objects", "D", "Budget", "Words", "Cameras", "New projection_for, ms", "Pack, µs"]
+    header = ["Objects", "D", "Budget", "Words", "Cameras", "New projection, ms", "Pack, µs"]
     header += ["New Recovery, ms", "Recover, µs a view", "Random bytes, ms a view"]
     publish(
         "recovery",
@@ -226,7 +239,7 @@ def main() -> None:
         "constants were chosen on these same COIL views, so the rates below 1.1 × may be slightly "
         "high. The sizes that cameras send were chosen on random words.",
         *against_bytes(model, views, sightings),
-        *at_default_sizes(model, views),
+        *at_default_sizes(model, views, tested),
         "## Scaling",
         "Synthetic words, with 40 enrolled views an object. Times include Python.",
         table(header, [scaling_row(*size) for size in sizes]),

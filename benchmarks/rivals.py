@@ -114,7 +114,7 @@ def with_model(model: Model, names: list[str], test: Pictures) -> list[Result]:
     labels = [names[label] for label in test.labels]
 
     def tried(method: str, views: list, budget: int = 64, size: float = 0) -> Result:
-        score = try_budget(recognizer, [view.ranked for view in views], labels, budget)[0]
+        score = try_budget(recognizer, [view.description for view in views], labels, budget)[0]
         return Result(method, size or score.mean_bytes, score.one_view, score.three_views)
 
     views = [encoder.encode(cut_out(picture)) for picture in test.pictures]
