@@ -18,10 +18,10 @@ from ommatid_host.recognition.metric import DAY, NIGHT, Group, Metric, Rows, row
 from ommatid_node.words.vocabulary import VectorVocabulary
 
 # Chosen on splits of training photos. Accuracy is flat for a factor of two around each.
-SHARPNESS = 3.0  # the kernel is exp(SHARPNESS · (cosine − 1))
-RIDGE = 0.15
+SHARPNESS = 2.0  # the kernel is exp(SHARPNESS · (cosine − 1))
+RIDGE = 0.05
 CANDIDATES = 10  # objects scored for each view: those whose centroids are nearest
-RIVAL_OBJECTS, RIVAL_VIEWS, MAX_OWN_VIEWS = 24, 300, 600
+RIVAL_OBJECTS, RIVAL_VIEWS, MAX_OWN_VIEWS = 24, 500, 600
 NEAREST = 3  # views whose cosines are averaged, for a likeness to an object
 LONE_LIKENESS = 0.85  # stands for the own likeness of an object that has only one example
 
