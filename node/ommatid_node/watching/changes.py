@@ -1,106 +1,48 @@
-"""Compares two frames of one scene, seeing through changes of light."""
+"""Tells where two images of one scene differ by more than light and noise can explain.
 
-from typing import NamedTuple
+Colours here are `silhouette.opponents`: log brightness, and two log ratios that light leaves alone.
+"""
 
 import cv2
 import numpy as np
 
 from ommatid_node.watching import silhouette as shapes
-from ommatid_node.watching.lighting import relit
-from ommatid_node.watching.silhouette import DOUBLING, Part
 
-SMALLEST_OBJECT = 0.003  # share of the frame
-_NOISE = 4  # grey levels
-_SQUARE = np.ones((3, 3), np.uint8)
-
-
-class Comparison(NamedTuple):
-    """A frame held against the empty scene."""
-
-    background: np.ndarray  # the empty scene, as it would look now
-    parts: list[Part]  # what differs, largest first
-
-    @property
-    def area(self) -> float:
-        return sum(part.area for part in self.parts)
+SQUARE = np.ones((3, 3), np.uint8)
+NOISE = 3, 3, 3  # log units that are always forgiven
+_FAINT = 3, 2, 2  # and beyond those, the least that counts at all
+_FOREIGN = 30, 6, 6  # more than a shadow or a lamp would do
+_SHARP = 7  # a step in brightness across three pixels that a soft shadow does not reach
+_NONE = 0, 0, 0
 
 
-def changes(frame: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Mark the pixels that differ. This is quick, and meant for very small images."""
-    lit = relit(reference, frame)
-    # Allow for a tremble of a third of a pixel.
-    spread = cv2.morphologyEx(lit, cv2.MORPH_GRADIENT, _SQUARE)
-    difference = _difference(frame, lit, spread // 5 + _NOISE)
-    # A shadow is much like its surroundings, which the edge of a thing is not.
-    sharp = shapes.strongest_channel(cv2.absdiff(difference, cv2.blur(difference, (5, 5))))
-    return _foreign(difference, 8) | shapes.above(sharp, 6)
+def colours_of(picture: np.ndarray) -> np.ndarray:
+    return shapes.opponents(shapes.logarithm(picture))
 
 
-def compare(frame: np.ndarray, background: np.ndarray) -> Comparison:
-    """Outline the things in `frame` that `background` lacks."""
-    seen = _compare_in_place(frame, background)
-    is_widespread = len(seen.parts) > 1 or any(
-        2 * part.box.width > frame.shape[1] for part in seen.parts
-    )
-    if is_widespread and (moved := _aligned(background, frame)) is not None:
-        return min(seen, _compare_in_place(frame, moved), key=lambda found: found.area)
-    return seen
+def tremble(colours: np.ndarray) -> np.ndarray:
+    """How much each pixel changes when the image moves by half a pixel, with the noise."""
+    gradient = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, SQUARE)
+    return cv2.convertScaleAbs(gradient, alpha=0.2, beta=NOISE[0])
 
 
-def has_left(mask: np.ndarray, frame: np.ndarray, background: np.ndarray) -> bool:
-    """Whether the masked thing is in `background`, not `frame`, by where its outline is sharp."""
-    outline = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, _SQUARE) > 0
-    now, before = (
-        shapes.contrast(shapes.logarithm(image))[outline] for image in (frame, background)
-    )
-    return bool(now.sum() < 0.9 * before.sum())
+def faint(excess: np.ndarray) -> np.ndarray:
+    """Mark all that differs. `excess` is a difference, less what is tolerated."""
+    return shapes.outside(excess, _NONE, _FAINT)
 
 
-def _compare_in_place(frame: np.ndarray, background: np.ndarray) -> Comparison:
-    background = relit(background, frame)
-    difference = _difference(frame, background, np.full_like(background, _NOISE))
-    # Shake and compression leave traces along the background's own edges.
-    contrast = cv2.addWeighted(
-        shapes.contrast(difference), 1, shapes.contrast(shapes.logarithm(background)), -0.25, 0
-    )
-    samples = np.sort(contrast[::8, ::8], axis=None)
-    noise = int(samples[len(samples) // 3])
-    edges = shapes.above(contrast, 6 + 3 * noise)
-    parts = shapes.parts_of(shapes.silhouette(_foreign(difference, 8 + noise // 2), edges))
-    return Comparison(
-        background, [part for part in parts if part.area >= SMALLEST_OBJECT * edges.size]
-    )
+def solid(excess: np.ndarray, differing: np.ndarray) -> np.ndarray:
+    """Of the `differing` pixels, keep those with a colour of their own or a sharp edge."""
+    steps = cv2.morphologyEx(cv2.extractChannel(excess, 0), cv2.MORPH_GRADIENT, SQUARE)
+    edges = cv2.bitwise_and(shapes.above(steps, _SHARP), differing)
+    return cv2.bitwise_or(edges, shapes.outside(excess, _NONE, _FOREIGN))
 
 
-def _aligned(background: np.ndarray, frame: np.ndarray) -> np.ndarray | None:
-    """Return `background` as a nudged camera would see it, or None if the camera has not moved."""
-    before, after = (
-        shapes.logarithm(image)[..., 1].astype(np.float32) for image in (background, frame)
-    )
-    (right, down), _ = cv2.phaseCorrelate(before, after)
-    if not 0.15 < np.hypot(right, down) < len(frame) / 8:
-        return None
-    shift = np.array([[1, 0, right], [0, 1, down]])
-    # What has newly come into view at the border is taken from the frame.
-    return cv2.warpAffine(
-        relit(background, frame),
-        shift,
-        frame.shape[1::-1],
-        frame.copy(),
-        borderMode=cv2.BORDER_TRANSPARENT,
-    )
+def changed(colours: np.ndarray, before: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    excess = cv2.subtract(cv2.absdiff(colours, before), tolerance)
+    return solid(excess, faint(excess))
 
 
-def _difference(frame: np.ndarray, lit: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """The ratio of the two in log units, about 128, once `slack` has been forgiven."""
-    near = cv2.min(cv2.max(frame, cv2.subtract(lit, slack)), cv2.add(lit, slack))
-    return cv2.addWeighted(shapes.logarithm(frame), 1, shapes.logarithm(near), -1, 128)
-
-
-def _foreign(difference: np.ndarray, hue: int) -> np.ndarray:
-    """Where no shadow or lamp could explain the difference."""
-    low, high = (
-        (128 - DOUBLING, 128 - hue, 128 - hue),
-        (128 + DOUBLING * 3 // 4, 128 + hue, 128 + hue),
-    )
-    return shapes.outside(shapes.opponents(difference), low, high)
+def share(marks: np.ndarray, mask: np.ndarray) -> float:
+    """How much of `mask` is marked."""
+    return cv2.countNonZero(cv2.bitwise_and(marks, mask)) / max(1, cv2.countNonZero(mask))

@@ -1,0 +1,169 @@
+"""A camera's model of its empty scene: each pixel's colour, and how much it wavers.
+
+Frames are brought into the model's light and pose, so that all that is remembered stays comparable.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ommatid_node.watching import changes
+from ommatid_node.watching import silhouette as shapes
+from ommatid_node.watching.exposure import Exposure
+from ommatid_node.watching.pose import Landmarks, doubled, steadied
+from ommatid_node.watching.silhouette import Box
+
+SIDE = 160  # the long side of the images that are tracked; outlines use twice that
+_SHORTEST_SIDE = 8
+_SAMPLES = 20, 15  # across and down, for the exposure
+_LEARN_EVERY = 0.3  # seconds
+_COLOUR_MEMORY, _WAVER_MEMORY, _LANDMARK_MEMORY = 3.0, 4.0, 5.0  # seconds
+_WAVER_TOLERATED = 3.5  # mean deviations, which is 2.8 σ of Gaussian noise
+_SHAKEN = 0.25  # share of the landmarks that must differ before the pose is measured
+_FURTHEST_SWAY = SIDE / 10
+_MARGIN = np.pad(np.zeros((_SAMPLES[1] - 4, _SAMPLES[0] - 4), bool), 2, constant_values=True).ravel()
+_SPECK = np.ones((2, 2), np.uint8)
+
+
+class Look(NamedTuple):
+    """A frame held against the background."""
+
+    time: float
+    frame: np.ndarray  # as it came
+    fine: np.ndarray  # the same, reduced to twice SIDE
+    exposure: Exposure
+    pose: np.ndarray | None
+    colours: np.ndarray  # at SIDE, in the background's light and pose, as are the next two
+    deviation: np.ndarray
+    foreground: np.ndarray
+    landmarks_lost: float  # a share
+    has_switched_mode: bool  # between colour and the grey of night
+
+
+class Background:
+    def __init__(self, frame: np.ndarray, now: float) -> None:
+        scale = SIDE / max(frame.shape[:2])
+        height, width = (max(_SHORTEST_SIDE, round(side * scale)) for side in frame.shape[:2])
+        self.shape, self.started = (height, width), now
+        self._mean = self._fine(frame).astype(np.float32)
+        self._waver = np.zeros((height, width, 3), np.float32)
+        self._exposure, self._misfit = Exposure.unchanged(), 0.0
+        self._pose: np.ndarray | None = None
+        self._learnt, self._lessons = now, 0
+        self._derive()
+        self._landmarks, self._surveyed = Landmarks(self._coarse), now
+
+    def compare(self, frame: np.ndarray, now: float) -> Look:
+        fine = self._fine(frame)
+        coarse = _half(fine)
+        samples = _sampled(steadied(coarse, self._pose, coarse))
+        self._follow_exposure(samples)
+        lit = self._exposure.undone(coarse, self._coarse)
+        colours, deviation, excess, differing = self._differences(lit, self._pose)
+        lost = self._landmarks_lost(differing)
+        if lost > _SHAKEN and (pose := self._landmarks.pose_of(lit, self._pose)) is not None:
+            again = self._differences(lit, pose)
+            is_better = cv2.countNonZero(again[3]) < cv2.countNonZero(differing)
+            if is_better and np.abs(pose[:, 2]).max() < _FURTHEST_SWAY:
+                self._pose, (colours, deviation, excess, differing) = pose, again
+                lost = self._landmarks_lost(differing)
+        foreground = differing
+        if cv2.countNonZero(differing):
+            foreground = shapes.filled(shapes.closed(changes.solid(excess, differing)))
+            # An even kernel shifts the image, and its mirror image shifts it back.
+            foreground = cv2.dilate(cv2.erode(foreground, _SPECK), _SPECK, anchor=(0, 0))
+        least, most = sorted((_greyness(samples), self._greyness))
+        switched = most > 0.97 and least < 0.4
+        steadying = self._exposure, self._pose
+        return Look(now, frame, fine, *steadying, colours, deviation, foreground, lost, switched)
+
+    def is_due(self, now: float) -> bool:
+        """A young model learns from every look."""
+        return now - self._learnt >= min(_LEARN_EVERY, (now - self.started) / 6)
+
+    def learn(self, look: Look, covered: np.ndarray, objects: np.ndarray) -> None:
+        """Follow colours where nothing is `covered`, and wavering wherever no `objects` are."""
+        elapsed, self._learnt = look.time - self._learnt, look.time
+        self._lessons += 1
+
+        def rate(memory: float) -> float:
+            return max(1 / (self._lessons + 1), min(0.5, 1 - math.exp(-elapsed / memory)))
+
+        # The cap lets only what differs often widen the tolerance, and not what differs much.
+        capped = cv2.min(look.deviation, cv2.add(self.tolerance, self.tolerance))
+        cv2.accumulateWeighted(capped, self._waver, rate(_WAVER_MEMORY), cv2.bitwise_not(objects))
+        bare = _doubled(cv2.bitwise_not(covered))
+        cv2.accumulateWeighted(self._as_learnt(look), self._mean, rate(_COLOUR_MEMORY), bare)
+        self._derive()
+        if look.time - self._surveyed > _LANDMARK_MEMORY:
+            self._landmarks, self._surveyed = Landmarks(self._coarse), look.time
+
+    def absorb(self, look: Look, box: Box, mask: np.ndarray) -> None:
+        """Take what the look shows under a mask for background, at once."""
+        whole = np.zeros(self.shape, np.uint8)
+        whole[box.slices] = mask
+        whole = cv2.dilate(whole, changes.SQUARE, iterations=2)
+        cv2.accumulateWeighted(self._as_learnt(look), self._mean, 1, _doubled(whole))
+        self._derive()
+
+    def _fine(self, frame: np.ndarray) -> np.ndarray:
+        return cv2.resize(frame, (2 * self.shape[1], 2 * self.shape[0]))
+
+    def _as_learnt(self, look: Look) -> np.ndarray:
+        lit = look.exposure.undone(look.fine, self.picture)
+        return steadied(lit, doubled(look.pose), self.picture)
+
+    def _derive(self) -> None:
+        self.picture = cv2.convertScaleAbs(self._mean)
+        self._coarse = _half(self.picture)
+        self._samples = _sampled(self._coarse)
+        self._greyness = _greyness(self._samples)
+        self.colours = changes.colours_of(self._coarse)
+        self.waver = cv2.convertScaleAbs(self._waver, alpha=_WAVER_TOLERATED)
+        self.tolerance = cv2.max(changes.tremble(self.colours), self.waver)
+
+    def _follow_exposure(self, samples: np.ndarray) -> None:
+        """Fit it anew only when the last fit has got worse, which is seldom."""
+
+        def misfit() -> float:
+            errors = cv2.absdiff(self._exposure.applied(self._samples), samples)
+            return sum(cv2.mean(np.minimum(errors, 8))) / 3
+
+        if (now := misfit()) > self._misfit + 0.4:
+            pairs = self._samples.reshape(-1, 3), samples.reshape(-1, 3)
+            self._exposure = Exposure.between(*pairs, _MARGIN)
+            self._misfit = min(misfit(), 4)
+        else:
+            self._misfit = min(self._misfit, now)
+
+    def _differences(self, lit: np.ndarray, pose: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        colours = changes.colours_of(steadied(lit, pose, self._coarse))
+        deviation = cv2.absdiff(colours, self.colours)
+        if not self._lessons:  # until each pixel's noise is known, take the frame's
+            self._waver[:] = np.median(_sampled(deviation), axis=(0, 1)).clip(0, 4)
+            self._derive()
+        excess = cv2.subtract(deviation, self.tolerance)
+        return colours, deviation, excess, changes.faint(excess)
+
+    def _landmarks_lost(self, differing: np.ndarray) -> float:
+        return self._landmarks.share_marked(cv2.dilate(differing, changes.SQUARE))
+
+
+def _greyness(samples: np.ndarray) -> float:
+    """The share that has no colour at all."""
+    grey = cv2.inRange(shapes.opponents(samples), (0, 126, 126), (255, 130, 130))
+    return cv2.countNonZero(grey) / grey.size
+
+
+def _half(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+
+
+def _doubled(mask: np.ndarray) -> np.ndarray:
+    return cv2.resize(mask, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+
+
+def _sampled(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, _SAMPLES, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,0 +1,312 @@
+"""Follows objects through frames, and reports each once. It has no clock and does no I/O."""
+
+import itertools
+import math
+
+import cv2
+import numpy as np
+
+from ommatid_node.watching import changes, verdicts
+from ommatid_node.watching import silhouette as shapes
+from ommatid_node.watching.background import Background, Look
+from ommatid_node.watching.blobs import Blob, common_area, find_blobs, gap, likeness
+from ommatid_node.watching.cutouts import Outline, Shot
+from ommatid_node.watching.foreground import find_object
+from ommatid_node.watching.matching import match
+from ommatid_node.watching.mounting import Zones, upright, upright_box
+from ommatid_node.watching.reports import Report, WatchSettings
+from ommatid_node.watching.silhouette import Box
+from ommatid_node.watching.tracks import Appearance, Identity, Track
+
+MOST_TRACKS = 24
+TRACKS_REMEMBERED = 8  # for `another_cutout`
+BUSY_LOOK_SECONDS, QUIET_LOOK_SECONDS = 0.06, 0.095  # frames that come faster cost nothing
+_LOST_SECONDS, _HIDDEN_SECONDS = 0.45, 1.5
+_LINGER_SECONDS = 4.0  # what stays on the move is reported this long after its best frame
+_INTACT = 0.8  # share of a resting object's pixels
+
+
+class Tracker:
+    _background: Background
+    _zones: Zones
+    _look: Look
+
+    def __init__(self, settings: WatchSettings) -> None:
+        self._settings = settings
+        self._numbers = itertools.count(1)
+        self._tracks: list[Track] = []
+        self._spare: dict[int, list[Shot]] = {}
+        self._shape: tuple[int, ...] = ()
+        self._looked = -math.inf
+        self._upheaval: tuple[float, Look] | None = None
+
+    @property
+    def pause(self) -> float:
+        """Seconds from one look to the next."""
+        is_busy = any(track.looks < 3 or abs(track.velocity) > 40 for track in self._tracks)
+        return BUSY_LOOK_SECONDS if is_busy else QUIET_LOOK_SECONDS
+
+    def update(self, frame: np.ndarray, now: float) -> list[Report]:
+        """Take a BGR frame, and the time in seconds at which it was captured."""
+        if frame.shape != self._shape or now < self._looked:
+            return self._restart(frame, now)
+        if now - self._looked < self.pause:
+            return []
+        self._looked = now
+        look = self._look = self._background.compare(frame, now)
+        foreground = cv2.bitwise_and(look.foreground, self._zones.visible)
+        if verdicts.is_upheaval(look, foreground, self._background):
+            return self._wait_out_upheaval(look)
+        self._upheaval = None
+        self._objects = foreground.copy()
+        self._follow(look, foreground)
+        reports = [report for track in list(self._tracks) if (report := self._judge(track, look))]
+        if self._background.is_due(now):
+            self._learn(look)
+        return reports
+
+    def finish(self) -> list[Report]:
+        """Report what was still passing when the frames ended."""
+        ended, self._tracks = self._tracks, []
+        return [report for track in ended if (report := self._report_passing(track, track.seen))]
+
+    def in_view(self) -> tuple[np.ndarray, Box] | None:
+        """Cut out the foremost object of the last look, whether it rests or moves."""
+        present = [
+            track
+            for track in self._tracks
+            if track.seen == self._looked and self._zones.hold(track.blob)
+        ]
+        for track in sorted(present, key=verdicts.prominence, reverse=True):
+            outline = Outline(Shot.of(track.blob, self._look, self._objects), self._background)
+            if track.reported or verdicts.is_thing(outline):
+                return self._upright(*outline.cutout())
+        return None
+
+    def another_cutout(self, number: int) -> np.ndarray | None:
+        """Return a good frame of a reported track that has not been given yet, if there is one."""
+        if not self._spare.get(number):
+            return None
+        return self._upright(*Outline(self._spare[number].pop(0), self._background).cutout())[0]
+
+    def _restart(self, frame: np.ndarray, now: float) -> list[Report]:
+        reports = self.finish()
+        self._shape, self._looked, self._upheaval = frame.shape, now, None
+        self._background = Background(frame, now)
+        self._zones = Zones(self._settings, self._background.shape)
+        self._restless = np.zeros(self._background.shape, np.float32)
+        self._spare.clear()
+        return reports
+
+    def _wait_out_upheaval(self, look: Look) -> list[Report]:
+        """The camera looks elsewhere, has switched its mode, or has something right before it."""
+        began, calm = self._upheaval or (look.time, look)
+        stirred = changes.changed(look.colours, calm.colours, changes.tremble(calm.colours))
+        if cv2.countNonZero(stirred) > 0.1 * stirred.size:
+            calm = look
+        self._upheaval = began, calm
+        if look.time - calm.time < verdicts.SETTLE_SECONDS and look.time - began < 2:
+            return []
+        mask = find_object(look.frame) if verdicts.has_plain_backdrop(self._background) else None
+        reports = self._restart(look.frame, look.time)
+        if mask is not None:
+            box = shapes.scaled_box(Box(*cv2.boundingRect(mask)), mask, look.frame)
+            cutout, box = self._upright(shapes.cropped(look.frame, mask), box)
+            reports.append(Report(cutout, look.time, began, None, next(self._numbers), box))
+        return reports
+
+    def _follow(self, look: Look, foreground: np.ndarray) -> None:
+        for track in list(self._tracks):
+            if track.rest:
+                self._check_on(track, track.rest, look, foreground)
+        if not cv2.countNonZero(foreground):
+            return
+        blobs = find_blobs(foreground, self._zones.border(look.pose))
+        loose = [track for track in self._tracks if not track.is_intact]
+        matches = match(loose, blobs, look.time)
+        for track, blob in matches.followed.items():
+            track.follow(blob, look, self._background.waver)
+            track.is_crowded = False
+        for track, owner in matches.merged.items():
+            if track.rest:
+                track.hidden_by = owner
+                track.hidden_at = look.time
+            elif verdicts.are_distinct(track, owner):
+                track.hidden_at, owner.is_crowded = look.time, True
+            else:
+                owner.take_over(track)
+                self._tracks.remove(track)
+        for blob in matches.new:
+            self._begin(blob, look)
+
+    def _check_on(self, track: Track, rest: Appearance, look: Look, foreground: np.ndarray) -> None:
+        """Take a resting object out of the foreground, so that its neighbours are seen alone."""
+        blob = rest.blob
+        changed = rest.changed(look)
+        remaining = changes.share(look.foreground[blob.box.slices], blob.mask)
+        track.is_intact = changes.share(changed, blob.mask) < 1 - _INTACT and remaining > 0.3
+        if track.is_intact:
+            track.blob, track.seen, track.velocity = blob, look.time, 0j
+            track.still_since = math.inf
+            own = np.zeros_like(foreground)
+            own[blob.box.slices] = cv2.subtract(blob.mask, changed)
+            cv2.subtract(foreground, cv2.dilate(own, changes.SQUARE), foreground)
+        elif remaining < 0.3:
+            track.rest = None
+            if track.hidden_by in self._tracks and track.hidden_by:  # it was picked up
+                track.hidden_by.identity = track.identity
+                self._tracks.remove(track)
+
+    def _begin(self, blob: Blob, look: Look) -> None:
+        near = [track for track in self._tracks if gap(track.blob.box, blob.box) <= 2]
+        if any(track.is_intact and 3 * blob.area < track.blob.area for track in near):
+            return  # a resting object's elbow, or its shadow
+        if len(self._tracks) >= MOST_TRACKS:
+            self._tracks.remove(min(self._tracks, key=verdicts.worth))
+        track = Track(next(self._numbers), blob, look.time)
+        track.anchor(look, self._background.waver)
+        for parent in self._tracks:
+            if not parent.is_intact and parent.looks > 1 and common_area(parent.previous, blob.box):
+                track.was_brought |= parent.has_travelled or parent.came_in
+                track.identity = track.identity or parent.identity
+        self._tracks.append(track)
+
+    def _judge(self, track: Track, look: Look) -> Report | None:
+        now = look.time
+        if track not in self._tracks:
+            return None
+        if track.seen < now:
+            is_hidden = track.hidden_at == now and (track.rest or now - track.seen < _HIDDEN_SECONDS)
+            patience = _LOST_SECONDS / 3 if track.blob.contact or track.rest else _LOST_SECONDS
+            if is_hidden or now - max(track.seen, track.hidden_at) < patience:
+                return None
+            self._tracks.remove(track)
+            if not track.has_passed and not track.reported and not track.came_in:
+                self._mark_restless(track.blob)
+            return self._report_passing(track, track.seen)
+        if track.is_intact:
+            spare = self._spare.get(track.number)
+            if spare is not None and len(track.shots) < 3 and now - track.shots[-1].time > 0.25:
+                track.shots.append(Shot.of(track.blob, look, self._objects))
+                spare.append(track.shots[-1])
+            return None
+        restlessness = self._restlessness(track.blob)
+        track.restlessness += (restlessness - track.restlessness) / track.looks
+        if track.still_for >= verdicts.SETTLE_SECONDS and (report := self._settle(track, look)):
+            return report
+        if track.reported or track not in self._tracks or not self._zones.hold(track.blob):
+            return None
+        merit = track.merit(self._background.shape)
+        if track.looks > 1 and track.wants(merit, now):
+            track.keep(Shot.of(track.blob, look, self._objects, merit))
+        if track.shots and track.shots[0].blob.is_whole and now - track.shots[0].time > _LINGER_SECONDS:
+            return self._report_passing(track, None)
+        return None
+
+    def _settle(self, track: Track, look: Look) -> Report | None:
+        """Deal with a blob that has stopped: it is an arrival, an old friend, or no thing at all."""
+        is_due = track.still_for >= verdicts.seconds_to_rest(track, self._background.shape)
+        if not is_due and track.examined_at >= track.still_since:
+            return None
+        track.examined_at = look.time
+        blob, beneath = self._without_resting(track, look)
+        shot = Shot.of(blob, look, self._objects)
+        outline = Outline(shot, self._background)
+        if verdicts.is_background(track, outline, is_due):
+            self._background.absorb(look, blob.box, blob.mask)
+            self._tracks.remove(track)
+            for other in self._tracks:
+                if common_area(other.first.box, blob.box) and not other.came_in:
+                    other.is_leaving = other.entered - self._background.started > 1
+            return None
+        if not is_due or verdicts.is_attended(track, self._tracks):
+            return None
+        identity = Identity(blob.palette(look.colours), blob.area, not blob.is_whole)
+        known = [other.identity for other in [track, *beneath] if other.identity]
+        is_new = not any(verdicts.is_same(old, identity, track) for old in known)
+        is_new &= track.identity is not None or not track.reported
+        if track.rest and is_new and blob is not track.blob:
+            self._tracks.append(successor := Track(next(self._numbers), blob, track.still_since))
+            track.rest = track.rest.without(blob, look, self._background.waver)
+            track, successor.seen = successor, look.time
+        elif is_new and track.reported:
+            track.number, track.entered = next(self._numbers), track.still_since
+        elif not is_new:
+            blob = track.blob
+        self._tracks = [other for other in self._tracks if other is track or other not in beneath]
+        track.blob, track.rest = blob, Appearance.of(blob, look, self._background.waver)
+        if is_new and not self._zones.hold(blob):
+            return None
+        track.identity, track.reported = identity, True
+        if not is_new:
+            return None
+        track.shots = [shot]
+        return self._report(track, outline, None)
+
+    def _without_resting(self, track: Track, look: Look) -> tuple[Blob, list[Track]]:
+        """Return its blob less the resting objects that still show, and the ones that do not."""
+        blob, gone = track.blob, []
+        canvas = np.zeros(self._background.shape, np.uint8)
+        blob.paint(canvas)
+        is_shared = False
+        for other in self._tracks:
+            if other.rest and not other.is_intact and common_area(other.rest.blob.box, blob.box):
+                old = other.rest.blob
+                kept = cv2.subtract(old.mask, shapes.closed(other.rest.changed(look)))
+                kept = cv2.morphologyEx(kept, cv2.MORPH_OPEN, changes.SQUARE)
+                remaining = changes.share(look.foreground[old.box.slices], old.mask)
+                if remaining > 0.9 and changes.share(kept, old.mask) > 0.3:
+                    old._replace(mask=cv2.dilate(kept, changes.SQUARE)).paint(canvas, 0)
+                    is_shared = True
+                else:
+                    gone.append(other)
+        if is_shared:
+            canvas = cv2.morphologyEx(canvas, cv2.MORPH_OPEN, changes.SQUARE)
+            blob = next(iter(find_blobs(canvas, self._zones.border(look.pose))), blob)
+        return blob, gone
+
+    def _report_passing(self, track: Track, left: float | None) -> Report | None:
+        if self._settings.capture != "motion" or not verdicts.has_passed(track):
+            return None
+        outline = Outline(track.shots[0], self._background)
+        if not verdicts.is_thing(outline):
+            track.shots.clear()
+            return None
+        track.reported = True
+        return self._report(track, outline, left)
+
+    def _report(self, track: Track, outline: Outline, left: float | None) -> Report:
+        best, *others = track.shots
+        self._spare[track.number] = [shot for shot in others if shot.merit > best.merit - 1]
+        if len(self._spare) > TRACKS_REMEMBERED:
+            del self._spare[next(iter(self._spare))]
+        cutout, box = self._upright(*outline.cutout())
+        return Report(cutout, best.time, track.entered, left, track.number, box)
+
+    def _upright(self, cutout: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
+        rotate = self._settings.rotate
+        return upright(cutout, rotate), upright_box(box, self._shape, rotate)
+
+    def _restlessness(self, blob: Blob) -> float:
+        return cv2.mean(self._restless[blob.box.slices], blob.mask)[0]
+
+    def _mark_restless(self, blob: Blob) -> None:
+        region = self._restless[blob.box.grown(2).slices]
+        region += 0.3 * (1 - region)
+
+    def _learn(self, look: Look) -> None:
+        covered = np.zeros(self._background.shape, np.uint8)
+        objects = covered.copy()
+        self._restless *= 0.99
+        for track in self._tracks:
+            if verdicts.is_scenery(track, self._background):
+                self._mark_restless(track.blob)
+                continue
+            blob = track.rest.blob if track.rest else track.blob
+            for part in (blob, track.blob):
+                part.paint(covered)
+                if track.rest or track.has_travelled or track.came_in or track.still_for > 0:
+                    part.paint(objects)
+        if self._tracks:
+            covered, objects = (cv2.dilate(m, changes.SQUARE, iterations=3) for m in (covered, objects))
+        self._background.learn(look, covered, objects)
