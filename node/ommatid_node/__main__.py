@@ -25,6 +25,12 @@ def _run(arguments: argparse.Namespace) -> None:
     run(arguments.config, {key: value for key, value in overrides.items() if value is not None})
 
 
+def _scan(arguments: argparse.Namespace) -> None:
+    from ommatid_node.camera.scan import scan
+
+    scan(arguments.video, arguments.config, arguments.out)
+
+
 def _doctor(arguments: argparse.Namespace) -> None:
     from ommatid_node.camera.doctor import examine
 
@@ -44,6 +50,12 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--profile", type=Path, metavar="MODEL", help="instead of the config's")
     run.add_argument("--state", type=Path, metavar="FOLDER", help="instead of the config's")
     run.set_defaults(command=_run)
+
+    scan = commands.add_parser("scan", help="print what a camera would report from a video")
+    scan.add_argument("video", type=Path, metavar="VIDEO")
+    scan.add_argument("--config", type=Path, metavar="FILE", help="settings such as capture")
+    scan.add_argument("--out", type=Path, metavar="DIR", help="for cutouts and a contact sheet")
+    scan.set_defaults(command=_scan)
 
     doctor = commands.add_parser("doctor", help="check the port, radio, camera and profile")
     doctor.add_argument("config", type=Path, metavar="CONFIG", help="from `ommatid camera add`")

@@ -3,13 +3,16 @@
 import itertools
 import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from ommatid_node.errors import OmmatidError
 from ommatid_node.sources.frames import Frame, Source, reduced
 from ommatid_node.sources.opencv import open_capture
+from ommatid_node.sources.timeline import in_order, with_stills
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,9 @@ _USUAL_RATE = 25.0  # frames a second, for a file that does not say
 
 def is_image_file(path: Path) -> bool:
     path.open("rb").close()  # OpenCV would not say why it cannot read it
+    if path.suffix.lower() == ".gif":
+        capture = open_capture(str(path.absolute()), cv2.CAP_FFMPEG)
+        return not (capture.grab() and capture.grab())  # an animation is a video
     if not cv2.haveImageReader(str(path)):
         return False
     from ommatid_node.sources.images import is_image_name  # only now: video can spare Pillow
@@ -27,21 +33,17 @@ def is_image_file(path: Path) -> bool:
 
 
 class ImageFiles(Source):
-    """One image, or those in a folder and its subfolders, in natural order."""
+    """One image, or those in a folder and its subfolders, in natural order.
+
+    An unreadable one gives an empty picture, so that a station's folders stay in step.
+    """
 
     stills = True
 
     def __init__(self, path: Path, loop: bool) -> None:
         from ommatid_node.sources import images
 
-        paths = [path]
-        if path.is_dir():
-            paths = [
-                found
-                for found in sorted(path.rglob("*"), key=images.natural_order)
-                if images.is_image_name(found.name)
-                and not any(map(images.is_hidden, found.relative_to(path).parts))
-            ]
+        paths = images.images_below(path) if path.is_dir() else [path]
         if not paths:
             raise OmmatidError(f"{path} holds no images")
         self._load = images.load_image
@@ -59,50 +61,60 @@ class ImageFiles(Source):
                 if path not in self._unreadable:
                     log.warning("%s", error)
                 self._unreadable.add(path)
+                picture = np.zeros((0, 0, 3), np.uint8)
             else:
                 self._unreadable.discard(path)
-                return Frame(picture, index * STILL_INTERVAL)
+            return Frame(picture, index * STILL_INTERVAL)
         self.finished = True
         return None
 
 
 class VideoFile(Source):
-    _grabbed: bool  # whether a frame waits to be retrieved
-    _stamp: float  # the file's own time for the frame before it
+    reduction = 1.0  # how many times larger the file's frames are than those given
 
     def __init__(self, path: Path, loop: bool) -> None:
         self._path = path
-        self._loop = loop
-        self._start()
+        self._open()
         rate = self._capture.get(cv2.CAP_PROP_FPS)
         self._step = 1 / (rate if 0 < rate < math.inf else _USUAL_RATE)
-        self._time = -self._step
+        self._frames = self._play(loop)
 
     def read(self, timeout: float) -> Frame | None:
-        if not self._grabbed and self._loop and not self.finished:
-            self._capture.release()
-            self._start()
-        if not self._grabbed:
+        frame = None if self.finished else next(self._frames, None)
+        if frame is None:
             self.close()
-            return None
-        # Phones vary their frame rate, so prefer the file's stamps, where it has usable ones.
-        stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        self._time += stamp - self._stamp if stamp > self._stamp else self._step
-        self._stamp = stamp
-        decoded, picture = self._capture.retrieve()
-        self._grabbed = self._capture.grab()
-        return Frame(reduced(picture), self._time) if decoded else None
+        return frame
 
     def close(self) -> None:
         super().close()
-        self._grabbed = False
         self._capture.release()
 
-    def _start(self) -> None:
+    def _open(self) -> None:
         # FFmpeg would take what comes before a colon in a relative name for a protocol.
         self._capture = open_capture(str(self._path.absolute()), cv2.CAP_FFMPEG)
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones record sideways
-        self._stamp = math.inf
-        self._grabbed = self._capture.grab()
-        if not self._grabbed:
+        if not self._capture.grab():
             raise OmmatidError(f"cannot read {self._path}: it is not a video, or is damaged")
+
+    def _play(self, loop: bool) -> Iterator[Frame]:
+        start = 0.0
+        while True:
+            time = None
+            for picture, time in with_stills(in_order(self._decode(), self._step), self._step):
+                yield Frame(picture, start + time)
+            if not loop or time is None:
+                return
+            start += time + self._step
+            self._capture.release()
+            self._open()
+
+    def _decode(self) -> Iterator[tuple[np.ndarray, float]]:
+        grabbed = True
+        while grabbed:
+            stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            decoded, whole = self._capture.retrieve()
+            if decoded:
+                picture = reduced(whole)
+                self.reduction = max(whole.shape[:2]) / max(picture.shape[:2])
+                yield picture, stamp
+            grabbed = self._capture.grab()

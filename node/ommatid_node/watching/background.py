@@ -20,10 +20,12 @@ _SHORTEST_SIDE = 8
 _SAMPLES = 20, 15  # across and down, for the exposure
 _LEARN_EVERY = 0.3  # seconds
 _COLOUR_MEMORY, _WAVER_MEMORY, _LANDMARK_MEMORY = 3.0, 4.0, 5.0  # seconds
-_WAVER_TOLERATED = 3.5  # mean deviations, which is 2.8 σ of Gaussian noise
+_WAVER_TOLERATED = 4.5  # times the mean wavering, which is about 3 σ of Gaussian noise
 _SHAKEN = 0.25  # share of the landmarks that must differ before the pose is measured
 _FURTHEST_SWAY = SIDE / 10
-_MARGIN = np.pad(np.zeros((_SAMPLES[1] - 4, _SAMPLES[0] - 4), bool), 2, constant_values=True).ravel()
+_MARGIN = np.pad(
+    np.zeros((_SAMPLES[1] - 4, _SAMPLES[0] - 4), bool), 2, constant_values=True
+).ravel()
 _SPECK = np.ones((2, 2), np.uint8)
 
 
@@ -53,6 +55,7 @@ class Background:
         self._pose: np.ndarray | None = None
         self._learnt, self._lessons = now, 0
         self._derive()
+        self._last_colours = self.colours
         self._landmarks, self._surveyed = Landmarks(self._coarse), now
 
     def compare(self, frame: np.ndarray, now: float) -> Look:
@@ -92,7 +95,10 @@ class Background:
             return max(1 / (self._lessons + 1), min(0.5, 1 - math.exp(-elapsed / memory)))
 
         # The cap lets only what differs often widen the tolerance, and not what differs much.
-        capped = cv2.min(look.deviation, cv2.add(self.tolerance, self.tolerance))
+        # A lasting difference is no wavering either.
+        wavering = cv2.min(look.deviation, cv2.absdiff(look.colours, self._last_colours))
+        capped = cv2.min(wavering, cv2.add(self.tolerance, self.tolerance))
+        self._last_colours = look.colours
         cv2.accumulateWeighted(capped, self._waver, rate(_WAVER_MEMORY), cv2.bitwise_not(objects))
         bare = _doubled(cv2.bitwise_not(covered))
         cv2.accumulateWeighted(self._as_learnt(look), self._mean, rate(_COLOUR_MEMORY), bare)
@@ -100,10 +106,15 @@ class Background:
         if look.time - self._surveyed > _LANDMARK_MEMORY:
             self._landmarks, self._surveyed = Landmarks(self._coarse), look.time
 
-    def absorb(self, look: Look, box: Box, mask: np.ndarray) -> None:
+    def absorb(self, look: Look, box: Box, mask: np.ndarray, spared: np.ndarray) -> None:
         """Take what the look shows under a mask for background, at once."""
         whole = np.zeros(self.shape, np.uint8)
         whole[box.slices] = mask
+        # Its fainter parts go with it.
+        faint = changes.faint(cv2.subtract(look.deviation, self.tolerance))
+        faint = cv2.subtract(faint, cv2.dilate(spared, changes.SQUARE, iterations=2))
+        _, labels = cv2.connectedComponents(cv2.bitwise_or(faint, whole))
+        whole[np.isin(labels, np.unique(labels[whole > 0]))] = 255
         whole = cv2.dilate(whole, changes.SQUARE, iterations=2)
         cv2.accumulateWeighted(self._as_learnt(look), self._mean, 1, _doubled(whole))
         self._derive()
@@ -122,7 +133,9 @@ class Background:
         self._greyness = _greyness(self._samples)
         self.colours = changes.colours_of(self._coarse)
         self.waver = cv2.convertScaleAbs(self._waver, alpha=_WAVER_TOLERATED)
-        self.tolerance = cv2.max(changes.tremble(self.colours), self.waver)
+        self.tolerance = cv2.add(
+            cv2.max(changes.tremble(self.colours), self.waver), changes.vividness(self.colours)
+        )
 
     def _follow_exposure(self, samples: np.ndarray) -> None:
         """Fit it anew only when the last fit has got worse, which is seldom."""

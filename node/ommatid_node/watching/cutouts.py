@@ -10,7 +10,7 @@ from ommatid_node.watching import silhouette as shapes
 from ommatid_node.watching.background import Background, Look
 from ommatid_node.watching.blobs import Blob
 from ommatid_node.watching.exposure import Exposure
-from ommatid_node.watching.silhouette import DOUBLING, Box
+from ommatid_node.watching.silhouette import Box
 
 _NOISE = 4  # grey levels
 _SLIP = 8  # fine pixels by which scenery may have shifted
@@ -51,7 +51,7 @@ class Outline:
     """A shot held against the background, at twice the resolution of tracking."""
 
     def __init__(self, shot: Shot, background: Background) -> None:
-        self._shot = shot
+        self._shot, self.area = shot, shot.blob.area
         self._region = Box(*(2 * value for value in shot.region))
         self._scene = background.picture
         self._now = cv2.resize(shot.picture, self._region[2:], interpolation=cv2.INTER_AREA)
@@ -73,14 +73,22 @@ class Outline:
         return shapes.cropped(picture, mask), box._replace(x=x, y=y)
 
     def sharpness(self) -> float:
-        """Its outline's contrast in the frame, over that in the background. Below 1, it has left."""
+        """Its outline's contrast in the frame over that in the background; below 1, it left."""
         outline = cv2.morphologyEx(self.mask, cv2.MORPH_GRADIENT, changes.SQUARE)
-        outline = cv2.subtract(outline, cv2.dilate(self._enlarged(self._shot.others), changes.SQUARE))
+        outline = cv2.subtract(
+            outline, cv2.dilate(self._enlarged(self._shot.others), changes.SQUARE)
+        )
         now, before = (
             cv2.mean(shapes.contrast(shapes.logarithm(image)), outline)[0]
             for image in (self._now, self._before)
         )
         return (now + 1) / (before + 1)
+
+    def strength(self) -> float:
+        """How far its colours lie from the background's, in log units."""
+        now, before = changes.colours_of(self._now), changes.colours_of(self._before)
+        brightness, blue, red, _ = cv2.mean(cv2.absdiff(now, before), self.mask)
+        return brightness + blue + red
 
     def is_only_light(self) -> bool:
         """Whether the background's texture shows through it, as through a shadow or a sunbeam."""
@@ -114,16 +122,13 @@ class Outline:
         contrast = cv2.addWeighted(shapes.contrast(ratio), 1, traces, -0.25, 0)
         bare = np.sort(contrast[self._rough == 0])
         noise = int(bare[len(bare) // 3]) if len(bare) else 0
-        hue = 8 + noise // 2
-        foreign = shapes.outside(
-            shapes.opponents(ratio),
-            (128 - DOUBLING, 128 - hue, 128 - hue),
-            (128 + DOUBLING * 3 // 4, 128 + hue, 128 + hue),
-        )
+        deviation = cv2.absdiff(shapes.opponents(ratio), np.full_like(ratio, 128))
+        excess = cv2.subtract(deviation, changes.vividness(changes.colours_of(self._before)))
+        foreign = changes.foreign(excess, 2 + noise // 2)
         edges = shapes.above(contrast, 6 + 3 * noise)
         # Beyond the rough mask, only a calm background can be trusted to show more of the object.
         calm = cv2.inRange(waver, (0, 0, 0), (12, 8, 8))
-        allowed = cv2.dilate(self._rough, changes.SQUARE) | calm
+        allowed = cv2.bitwise_or(cv2.dilate(self._rough, changes.SQUARE), calm)
         others = cv2.dilate(self._enlarged(self._shot.others), changes.SQUARE)
         allowed = cv2.subtract(allowed, cv2.subtract(others, self._rough))
         found = shapes.silhouette(foreign & allowed, edges & allowed)

@@ -1,5 +1,6 @@
 """Decides which blobs of a look belong to which tracks."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,8 +34,15 @@ def match(tracks: Sequence[Track], blobs: Sequence[Blob], now: float) -> Matches
             owners[index], pieces[track] = track, [blobs[index]]
 
     merged = {}
+    for track, main in itertools.permutations(sorted(pieces, key=lambda t: t.number), 2):
+        if main.number < track.number and track in pieces and main in pieces:
+            is_kin = track.family == main.family and not track.rest and not track.has_passed
+            if is_kin and are_close(pieces[track][0], pieces[main][0]):
+                pieces[main] += pieces.pop(track)
+                owners = {at: main if owner is track else owner for at, owner in owners.items()}
+                merged[track] = main
     for track in tracks:
-        if track not in pieces:
+        if track not in pieces and track not in merged:
             for index, owner in owners.items():
                 if _share_inside(expected[track], blobs[index].box) > 0.5:
                     merged[track] = owner
@@ -58,6 +66,8 @@ def _fit(track: Track, expected: Box, blob: Blob, now: float) -> float:
     """Positive if the blob may be the track's. Overlap counts for more than nearness."""
     sizes = min(blob.area, track.blob.area) / max(blob.area, track.blob.area)
     if common := common_area(expected, blob.box):
+        if blob.area < track.blob.area / 12 and track.blob.contact:
+            return 0  # it has gone out of view, and this is a trace
         union = expected.width * expected.height + blob.box.width * blob.box.height - common
         standing = 1 if track.looks >= _ESTABLISHED else 0.5
         # What moves in front of a resting object keeps the blob that they make together.
@@ -66,7 +76,7 @@ def _fit(track: Track, expected: Box, blob: Blob, now: float) -> float:
         return 0
     elapsed = now - track.seen
     speed = _FASTEST if track.looks == 1 else 0.7 * abs(track.velocity)
-    reach = min(speed * elapsed, SIDE / 4) + blob.size / 2
+    reach = min(speed * elapsed, SIDE / 4, 4 * blob.size) + blob.size / 2
     distance = abs(blob.centre - track.blob.centre - track.velocity * elapsed)
     return sizes * (1 - distance / reach)
 
@@ -76,7 +86,11 @@ def _is_piece(blob: Blob, main: Blob, expected: Box | None) -> bool:
     distance = gap(blob.box, main.box)
     if expected and _share_inside(blob.box, expected) > 0.7:
         return distance <= 2 + 0.3 * max(main.size, blob.size)
-    return distance <= 1 + 0.15 * main.size and 3 * blob.area < main.area
+    return are_close(blob, main) and 3 * blob.area < main.area
+
+
+def are_close(a: Blob, b: Blob) -> bool:
+    return gap(a.box, b.box) <= 1 + 0.15 * max(a.size, b.size)
 
 
 def _share_inside(box: Box, other: Box) -> float:

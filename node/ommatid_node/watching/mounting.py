@@ -27,7 +27,7 @@ class Zones:
 
     def __init__(self, settings: WatchSettings, shape: tuple[int, int]) -> None:
         self.visible = cv2.bitwise_not(_mask(settings.ignore, shape, settings.rotate))
-        self._watched = _mask(settings.watch or ((0, 0, 1, 1),), shape, settings.rotate)
+        self.watched = _mask(settings.watch or ((0, 0, 1, 1),), shape, settings.rotate)
         # What reaches in from an ignored zone is cut off just as at the edge of the frame.
         self._edge = self._rim_of(self.visible)
 
@@ -36,12 +36,14 @@ class Zones:
         if pose is None:
             return self._edge
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        seen = cv2.warpAffine(np.full_like(self.visible, 255), pose, self._edge.shape[::-1], None, flags)
+        seen = cv2.warpAffine(
+            np.full_like(self.visible, 255), pose, self._edge.shape[::-1], None, flags
+        )
         return self._edge | self._rim_of(cv2.erode(seen, changes.SQUARE))
 
     def hold(self, blob: Blob) -> bool:
         """Whether the blob's middle is in a watched zone."""
-        return bool(self._watched[int(blob.centre.imag), int(blob.centre.real)])
+        return bool(self.watched[int(blob.centre.imag), int(blob.centre.real)])
 
     @staticmethod
     def _rim_of(mask: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ import numpy as np
 from ommatid_node.watching import changes, verdicts
 from ommatid_node.watching import silhouette as shapes
 from ommatid_node.watching.background import Background, Look
-from ommatid_node.watching.blobs import Blob, common_area, find_blobs, gap, likeness
+from ommatid_node.watching.blobs import Blob, common_area, find_blobs, gap, joined
 from ommatid_node.watching.cutouts import Outline, Shot
 from ommatid_node.watching.foreground import find_object
-from ommatid_node.watching.matching import match
+from ommatid_node.watching.matching import are_close, match
 from ommatid_node.watching.mounting import Zones, upright, upright_box
 from ommatid_node.watching.reports import Report, WatchSettings
 from ommatid_node.watching.silhouette import Box
@@ -30,6 +30,7 @@ class Tracker:
     _background: Background
     _zones: Zones
     _look: Look
+    _covered: float
 
     def __init__(self, settings: WatchSettings) -> None:
         self._settings = settings
@@ -55,9 +56,9 @@ class Tracker:
         self._looked = now
         look = self._look = self._background.compare(frame, now)
         foreground = cv2.bitwise_and(look.foreground, self._zones.visible)
-        if verdicts.is_upheaval(look, foreground, self._background):
+        if verdicts.is_upheaval(look, foreground, self._covered):
             return self._wait_out_upheaval(look)
-        self._upheaval = None
+        self._upheaval, self._covered = None, cv2.countNonZero(foreground) / foreground.size
         self._objects = foreground.copy()
         self._follow(look, foreground)
         reports = [report for track in list(self._tracks) if (report := self._judge(track, look))]
@@ -96,24 +97,40 @@ class Tracker:
         self._zones = Zones(self._settings, self._background.shape)
         self._restless = np.zeros(self._background.shape, np.float32)
         self._spare.clear()
+        self._covered = 0.0
         return reports
 
     def _wait_out_upheaval(self, look: Look) -> list[Report]:
         """The camera looks elsewhere, has switched its mode, or has something right before it."""
         began, calm = self._upheaval or (look.time, look)
-        stirred = changes.changed(look.colours, calm.colours, changes.tremble(calm.colours))
+        stirred = changes.changed(look.colours, calm.colours, changes.tremble(calm.colours) + 4)
         if cv2.countNonZero(stirred) > 0.1 * stirred.size:
-            calm = look
+            began, calm = min(began, look.time), look
         self._upheaval = began, calm
-        if look.time - calm.time < verdicts.SETTLE_SECONDS and look.time - began < 2:
+        if began == math.inf or (
+            look.time - calm.time < verdicts.SETTLE_SECONDS and look.time - began < 2
+        ):
             return []
-        mask = find_object(look.frame) if verdicts.has_plain_backdrop(self._background) else None
-        reports = self._restart(look.frame, look.time)
-        if mask is not None:
-            box = shapes.scaled_box(Box(*cv2.boundingRect(mask)), mask, look.frame)
-            cutout, box = self._upright(shapes.cropped(look.frame, mask), box)
-            reports.append(Report(cutout, look.time, began, None, next(self._numbers), box))
-        return reports
+        was_dark = look.exposure.gain > 4
+        changed = np.full_like(look.foreground, 255) if was_dark else look.foreground
+        filling = self._report_as_photo(look, began, changed)
+        if filling and 2 * filling.cutout[..., 0].size > look.frame[..., 0].size:
+            self._upheaval = math.inf, calm  # the background is still good, once this has gone
+            return [*self.finish(), filling]
+        return self._restart(look.frame, look.time) + ([filling] if filling else [])
+
+    def _report_as_photo(self, look: Look, entered: float, changed: np.ndarray) -> Report | None:
+        """With no background to go by, an object can still be found on a plain backdrop."""
+        if (mask := find_object(look.frame)) is None:
+            return None
+        small = cv2.resize(mask, changed.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        if changes.share(changed & self._zones.watched, small) < 0.7:
+            return None
+        if look.has_switched_mode and 2 * cv2.countNonZero(small) < small.size:
+            return None
+        box = shapes.scaled_box(Box(*cv2.boundingRect(mask)), mask, look.frame)
+        cutout, box = self._upright(shapes.cropped(look.frame, mask), box)
+        return Report(cutout, look.time, entered, None, next(self._numbers), box)
 
     def _follow(self, look: Look, foreground: np.ndarray) -> None:
         for track in list(self._tracks):
@@ -144,7 +161,11 @@ class Tracker:
         blob = rest.blob
         changed = rest.changed(look)
         remaining = changes.share(look.foreground[blob.box.slices], blob.mask)
-        track.is_intact = changes.share(changed, blob.mask) < 1 - _INTACT and remaining > 0.3
+        altered = changes.share(changed, blob.mask)
+        if track.is_intact:
+            track.disturbed_at = look.time if track.is_unchanged else math.inf
+        track.is_intact = altered < 1 - _INTACT and remaining > 0.3
+        track.is_unchanged = altered < 0.05
         if track.is_intact:
             track.blob, track.seen, track.velocity = blob, look.time, 0j
             track.still_since = math.inf
@@ -167,8 +188,11 @@ class Tracker:
         track.anchor(look, self._background.waver)
         for parent in self._tracks:
             if not parent.is_intact and parent.looks > 1 and common_area(parent.previous, blob.box):
-                track.was_brought |= parent.has_travelled or parent.came_in
-                track.identity = track.identity or parent.identity
+                is_arm = parent.came_in and parent.blob.area > 100
+                track.was_brought |= parent.has_travelled or is_arm
+                track.family = parent.family
+                if parent.identity and 5 * blob.area > parent.identity.area:
+                    track.identity = parent.identity
         self._tracks.append(track)
 
     def _judge(self, track: Track, look: Look) -> Report | None:
@@ -176,7 +200,9 @@ class Tracker:
         if track not in self._tracks:
             return None
         if track.seen < now:
-            is_hidden = track.hidden_at == now and (track.rest or now - track.seen < _HIDDEN_SECONDS)
+            is_hidden = track.hidden_at == now and (
+                track.rest or now - track.seen < _HIDDEN_SECONDS
+            )
             patience = _LOST_SECONDS / 3 if track.blob.contact or track.rest else _LOST_SECONDS
             if is_hidden or now - max(track.seen, track.hidden_at) < patience:
                 return None
@@ -199,31 +225,43 @@ class Tracker:
         merit = track.merit(self._background.shape)
         if track.looks > 1 and track.wants(merit, now):
             track.keep(Shot.of(track.blob, look, self._objects, merit))
-        if track.shots and track.shots[0].blob.is_whole and now - track.shots[0].time > _LINGER_SECONDS:
+        if (
+            track.shots
+            and track.shots[0].blob.is_whole
+            and now - track.shots[0].time > _LINGER_SECONDS
+        ):
             return self._report_passing(track, None)
         return None
 
     def _settle(self, track: Track, look: Look) -> Report | None:
-        """Deal with a blob that has stopped: it is an arrival, an old friend, or no thing at all."""
+        """A blob that has stopped is an arrival, something known, or no thing at all."""
         is_due = track.still_for >= verdicts.seconds_to_rest(track, self._background.shape)
         if not is_due and track.examined_at >= track.still_since:
             return None
         track.examined_at = look.time
+        if is_due and not track.reported:
+            self._gather_pieces(track)
         blob, beneath = self._without_resting(track, look)
         shot = Shot.of(blob, look, self._objects)
         outline = Outline(shot, self._background)
-        if verdicts.is_background(track, outline, is_due):
-            self._background.absorb(look, blob.box, blob.mask)
+        if verdicts.is_background(track, outline, is_due, self._background.shape):
+            spared = self._objects.copy()
+            blob.paint(spared, 0)
+            self._background.absorb(look, blob.box, blob.mask, spared)
             self._tracks.remove(track)
             for other in self._tracks:
                 if common_area(other.first.box, blob.box) and not other.came_in:
                     other.is_leaving = other.entered - self._background.started > 1
-            return None
+            # Perhaps another has taken the place of what was there at the start.
+            place = np.zeros_like(spared)
+            blob.paint(place)
+            return self._report_as_photo(look, track.entered, place) if blob.area > 200 else None
         if not is_due or verdicts.is_attended(track, self._tracks):
             return None
         identity = Identity(blob.palette(look.colours), blob.area, not blob.is_whole)
         known = [other.identity for other in [track, *beneath] if other.identity]
         is_new = not any(verdicts.is_same(old, identity, track) for old in known)
+        is_new |= track.rest is not None and track.disturbed_at == track.still_since
         is_new &= track.identity is not None or not track.reported
         if track.rest and is_new and blob is not track.blob:
             self._tracks.append(successor := Track(next(self._numbers), blob, track.still_since))
@@ -243,8 +281,17 @@ class Tracker:
         track.shots = [shot]
         return self._report(track, outline, None)
 
+    def _gather_pieces(self, track: Track) -> None:
+        """What stops at the same time and place is one object, parted by a faint band."""
+        for other in list(self._tracks):
+            is_fresh = other is not track and not other.reported and other.seen == track.seen
+            if is_fresh and other.still_for > 0 and are_close(other.blob, track.blob):
+                track.take_over(other)
+                track.blob = joined([track.blob, other.blob])
+                self._tracks.remove(other)
+
     def _without_resting(self, track: Track, look: Look) -> tuple[Blob, list[Track]]:
-        """Return its blob less the resting objects that still show, and the ones that do not."""
+        """Return its blob less the resting objects that still show, and those that do not."""
         blob, gone = track.blob, []
         canvas = np.zeros(self._background.shape, np.uint8)
         blob.paint(canvas)
@@ -255,7 +302,11 @@ class Tracker:
                 kept = cv2.subtract(old.mask, shapes.closed(other.rest.changed(look)))
                 kept = cv2.morphologyEx(kept, cv2.MORPH_OPEN, changes.SQUARE)
                 remaining = changes.share(look.foreground[old.box.slices], old.mask)
-                if remaining > 0.9 and changes.share(kept, old.mask) > 0.3:
+                if (
+                    remaining > 0.9
+                    and blob.area > 1.2 * old.area
+                    and changes.share(kept, old.mask) > 0.3
+                ):
                     old._replace(mask=cv2.dilate(kept, changes.SQUARE)).paint(canvas, 0)
                     is_shared = True
                 else:
@@ -308,5 +359,7 @@ class Tracker:
                 if track.rest or track.has_travelled or track.came_in or track.still_for > 0:
                     part.paint(objects)
         if self._tracks:
-            covered, objects = (cv2.dilate(m, changes.SQUARE, iterations=3) for m in (covered, objects))
+            covered, objects = (
+                cv2.dilate(m, changes.SQUARE, iterations=3) for m in (covered, objects)
+            )
         self._background.learn(look, covered, objects)

@@ -29,7 +29,9 @@ class Appearance(NamedTuple):
     @classmethod
     def of(cls, blob: Blob, look: Look, waver: np.ndarray) -> "Appearance":
         colours = look.colours[blob.box.slices].copy()
-        return cls(blob, colours, cv2.max(changes.tremble(colours), waver[blob.box.slices] // 2))
+        return cls(
+            blob, colours, cv2.max(changes.tremble(colours, 0.35), waver[blob.box.slices] // 2)
+        )
 
     def without(self, front: Blob, look: Look, waver: np.ndarray) -> "Appearance":
         """What still shows of it behind another object."""
@@ -37,7 +39,9 @@ class Appearance(NamedTuple):
         self.blob.paint(canvas)
         front.paint(canvas, 0)
         mask = canvas[self.blob.box.slices].copy()
-        return self.of(self.blob._replace(mask=mask, area=max(1, cv2.countNonZero(mask))), look, waver)
+        return self.of(
+            self.blob._replace(mask=mask, area=max(1, cv2.countNonZero(mask))), look, waver
+        )
 
     def changed(self, look: Look) -> np.ndarray:
         return changes.changed(look.colours[self.blob.box.slices], self.colours, self.tolerance)
@@ -70,10 +74,14 @@ class Track:
         self.hidden_by: Track | None = None
         self.hidden_at = self.examined_at = -math.inf
         self.restlessness = 0.0
+        self.family = number  # shared by tracks that have parted from one another
+        self.is_unchanged = False
+        self.disturbed_at = math.inf
+        self._surprise = 0.0
         self.shots: list[Shot] = []  # best first
         self._anchor: Appearance | None = None
         self._progress, self._path, self._steady_steps = 0j, 0.0, 0
-        self._furthest = 0.0
+        self.furthest = 0.0
 
     @property
     def still_for(self) -> float:
@@ -81,7 +89,7 @@ class Track:
 
     @property
     def has_travelled(self) -> bool:
-        return self._furthest > _PASSAGE / 2 or self.was_brought
+        return self.furthest > _PASSAGE / 2 or self.was_brought
 
     @property
     def has_crossed(self) -> bool:
@@ -99,6 +107,8 @@ class Track:
         is_cut = blob.contact or self.blob.contact
         if growth < (2.5 if is_cut else 1.6):
             weight = 0.6 if self._steady_steps else 1.0
+            if self._steady_steps:
+                self._surprise += abs(step - self.velocity * elapsed)
             self.velocity += weight * (step / elapsed - self.velocity)
             self._progress += step
             self._path += abs(step)
@@ -106,13 +116,19 @@ class Track:
         self.previous, self.blob, self.seen = self.blob.box, blob, look.time
         self.looks += 1
         if abs(self._progress) >= self._path / 2 and self._steady_steps >= 0.6 * (self.looks - 1):
-            self._furthest = max(self._furthest, abs(self._progress))
-            self.has_passed |= self._furthest >= _PASSAGE and self._steady_steps >= 3
+            self.furthest = max(self.furthest, abs(self._progress))
+            is_smooth = self._surprise < 0.5 * self._path or blob.area > 200
+            steps = 2 if self.came_in and (self.has_crossed or blob.area > 100) else 5
+            self.has_passed |= (
+                self.furthest >= _PASSAGE and is_smooth and self._steady_steps >= steps
+            )
         if self.still_since > look.time or not self._is_as_anchored(look):
             self.anchor(look, waver)
 
     def take_over(self, other: "Track") -> None:
         """Join a track that turns out to have been a piece of the same object."""
+        if 4 * other.blob.area < self.blob.area:
+            return
         self.entered = min(self.entered, other.entered)
         self.identity = self.identity or other.identity
         self.reported |= other.reported

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ommatid_node.watching import silhouette as shapes
-from ommatid_node.watching.background import Background, Look
+from ommatid_node.watching.background import SIDE, Background, Look
 from ommatid_node.watching.blobs import gap, likeness
 from ommatid_node.watching.cutouts import Outline
 from ommatid_node.watching.tracks import Identity, Track
@@ -17,28 +16,36 @@ HELD_SECONDS = 2.0
 
 def seconds_to_rest(track: Track, shape: tuple[int, int]) -> float:
     blob = track.blob
-    if not blob.is_whole:
+    appeared_at_once = track.still_since == track.entered and not track.was_brought
+    if not blob.is_whole and not (appeared_at_once and blob.area > 0.02 * shape[0] * shape[1]):
         return HELD_SECONDS
     seconds = SETTLE_SECONDS + 2 * track.restlessness
     return seconds + (1.2 if blob.area < 0.004 * shape[0] * shape[1] else 0)
 
 
 def is_thing(outline: Outline) -> bool:
-    return outline.sharpness() > 1.0 and not outline.is_only_light()
+    return (
+        outline.sharpness() > 1.1
+        and outline.strength() > (12 if outline.area > 150 else 20)
+        and not outline.is_only_light()
+    )
 
 
-def is_background(track: Track, outline: Outline, is_due: bool) -> bool:
+def is_background(track: Track, outline: Outline, is_due: bool, shape: tuple[int, int]) -> bool:
     if outline.sharpness() < (1.05 if is_due else 0.85):
         return True
     if not is_due or track.reported:
         return False
-    if outline.is_only_light():
+    if not is_thing(outline):
         return True
     if track.has_travelled:
         return False
-    height = track.blob.box.height
-    if track.blob.area < 40 and height < 12:
+    box, height = track.blob.box, shape[0]
+    is_caption = box.height < 0.1 * height and not 0.15 < track.blob.centre.imag / height < 0.85
+    if is_caption or track.blob.area < 0.003 * shape[0] * shape[1]:
         return True
+    if not track.came_in and 2 * track.first.area < track.blob.area:
+        return True  # things do not grow out of nothing, but patches of light do
     return outline.is_shifted_scenery()
 
 
@@ -66,7 +73,9 @@ def is_same(old: Identity, new: Identity, track: Track) -> bool:
 def has_passed(track: Track) -> bool:
     if track.reported or track.is_leaving or not track.has_passed or not track.shots:
         return False
-    if track.restlessness > 0.5 and not track.has_crossed:
+    is_small = track.shots[0].blob.area < 80
+    is_doubtful = track.restlessness > (0.1 if is_small else 0.5) or track.hidden_at > track.seen
+    if is_doubtful and track.furthest < 0.3 * SIDE:
         return False
     return track.shots[0].blob.is_whole or track.has_crossed
 
@@ -90,20 +99,15 @@ def worth(track: Track) -> tuple[bool, bool, float]:
     return track.has_passed, track.reported, track.blob.area * min(track.looks, 5)
 
 
-def is_upheaval(look: Look, foreground: np.ndarray, background: Background) -> bool:
+def is_upheaval(look: Look, foreground: np.ndarray, covered_before: float) -> bool:
     """Whether so much has changed that no object can be the cause."""
     if look.has_switched_mode or look.exposure.gain > 4:
         return True
     covered = cv2.countNonZero(foreground) / foreground.size
-    if covered < 0.1:
-        return False
     if covered > 0.75:
         return True
+    if covered < 0.1 + covered_before:  # objects come in gradually
+        return False
     _, _, width, height = cv2.boundingRect(foreground)
     is_all_across = width > 0.95 * foreground.shape[1] and height > 0.6 * foreground.shape[0]
     return is_all_across and look.landmarks_lost > 0.7
-
-
-def has_plain_backdrop(background: Background) -> bool:
-    rim = np.sort(shapes.rim(background.colours)[:, 0])
-    return int(rim[len(rim) * 3 // 4]) - int(rim[len(rim) // 4]) < 8

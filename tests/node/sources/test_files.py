@@ -38,11 +38,11 @@ def test_one_image_can_loop(tmp_path):
     assert source.read(0) is None
 
 
-def test_unreadable_image_is_named_once_and_skipped(tmp_path, caplog):
+def test_unreadable_image_is_named_once_and_keeps_its_place(tmp_path, caplog):
     write_grey(tmp_path / "b.png", 7)
     (tmp_path / "a.png").write_text("not an image")
     source = open_source(str(tmp_path), loop=True)
-    assert [source.read(0).picture[0, 0, 0] for _ in range(3)] == [7, 7, 7]
+    assert [len(source.read(0).picture) for _ in range(5)] == [0, 8, 0, 8, 0]
     assert ["a.png" in record.message for record in caplog.records] == [True]
     (tmp_path / "b.png").unlink()
     with pytest.raises(OmmatidError, match=r"b\.png"):

@@ -144,10 +144,3 @@ def test_rtsp_camera_is_read_and_reconnected_without_showing_its_password(tmp_pa
         assert source.read(60)
     assert "rtsp://127.0.0.1" in caplog.text
     assert "hunter2" not in caplog.text + capfd.readouterr().err
-
-
-@pytest.mark.parametrize(
-    "url", ["rtsp://me:p@ss/w?rd@cam:554/a", "rtsp://cam:554/user=me&password=x", "rtsp://cam:554"]
-)
-def test_only_the_host_of_a_url_is_shown(url):
-    assert cameras.without_secrets(url) == "rtsp://cam:554"

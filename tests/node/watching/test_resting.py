@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from ommatid_node.watching.foreground import cut_out
-from ommatid_node.watching.scene import ABSORB_SECONDS, Scene
+from ommatid_node.watching.reports import WatchSettings
+from ommatid_node.watching.tracker import TRACKS_REMEMBERED, Tracker
 from tests.support.stage import assert_shows, clutter, room, standing
 
 COLA, CHERRY, CEREAL, TEA, VASE, PUMPKIN = 0, 1, 3, 4, 8, 10
@@ -20,7 +21,7 @@ def noise(number, shape):
 
 class Camera:
     def __init__(self, first, rate=10):
-        self.scene, self.rate, self.frames = Scene(), rate, 0
+        self.tracker, self.rate, self.frames = Tracker(WatchSettings("rest")), rate, 0
         self.now = 0.0
         assert self.sees(first) == []
 
@@ -33,8 +34,12 @@ class Camera:
             self.frames += 1
             self.now += 1 / self.rate
             noisy = cv2.add(frame, noise(self.frames % 3, frame.shape), dtype=cv2.CV_8U)
-            arrivals.append(self.scene.update(noisy, self.now))
-        return [cutout for cutout in arrivals if cutout is not None]
+            arrivals += self.tracker.update(noisy, self.now)
+        return [report.cutout for report in arrivals]
+
+    @property
+    def cutout(self):
+        return (self.tracker.in_view() or [None])[0]
 
     def waits(self, frame, seconds):
         """Let a long time pass in few frames."""
@@ -62,17 +67,16 @@ def test_each_arrival_is_reported_once_at_any_frame_rate(background, rate):
         assert_shows(cutout, CEREAL)
         assert camera.sees(standing(background(), CEREAL)) == []
         assert camera.sees(background()) == []
-        assert camera.scene.cutout is None
-        assert camera.scene.box is None
+        assert camera.cutout is None
 
 
 def test_an_object_is_reported_only_when_it_rests_but_can_be_asked_for_before():
     camera = Camera(clutter())
     assert camera.sees([standing(clutter(), VASE, (x, 260)) for x in range(100, 400, 15)]) == []
-    assert_shows(camera.scene.cutout, VASE)
+    assert_shows(camera.cutout, VASE)
     [cutout] = camera.sees(standing(clutter(), VASE, (400, 260)), 0.5)
     assert_shows(cutout, VASE)
-    x, y, width, height = camera.scene.box
+    x, y, width, height = camera.tracker.in_view()[1]
     assert (x + width / 2, y + height / 2) == pytest.approx((400, 260), abs=6)
 
 
@@ -137,7 +141,7 @@ def test_a_nudged_camera_reports_nothing_and_still_works(background, shift):
 def test_an_object_present_at_the_start_leaves_no_ghost(background):
     camera = Camera(standing(background(), CEREAL))
     assert camera.sees(background(), 2) == []
-    assert camera.scene.cutout is None
+    assert camera.cutout is None
     [cutout] = camera.sees(standing(background(), COLA))
     assert_shows(cutout, COLA)
     assert camera.sees(background()) == []
@@ -168,7 +172,7 @@ def test_a_second_object_is_reported_alone():
     [cutout] = camera.sees(standing(first, COLA, (480, 260)))
     assert_shows(cutout, COLA)
     assert camera.sees(first) == []
-    assert_shows(camera.scene.cutout, TEA)
+    assert_shows(camera.cutout, TEA)
 
 
 def test_something_that_passes_in_front_does_not_repeat_the_report():
@@ -195,19 +199,19 @@ def test_an_object_may_stay_for_an_hour_and_then_leave_or_be_swapped(background,
     camera = Camera(background())
     camera.sees(standing(background(), TEA))
     assert camera.waits(exposed(standing(background(), TEA), 0.8), 3600) == []
-    assert_shows(camera.scene.cutout, TEA)
+    assert_shows(camera.cutout, TEA)
     if successor is not None:
         [cutout] = camera.sees(standing(background(), successor))
         assert_shows(cutout, successor)
     assert camera.sees(background(), 2) == []
-    assert camera.scene.cutout is None
+    assert camera.cutout is None
 
 
 def test_what_has_long_stayed_is_left_out_of_the_next_object_s_cutout():
     camera = Camera(room())
     furnished = standing(room(), TEA, (250, 220))
     camera.sees(furnished)
-    camera.waits(furnished, 2 * ABSORB_SECONDS)
+    camera.waits(furnished, 240)
     [cutout] = camera.sees(standing(furnished, COLA))
     assert_shows(cutout, COLA)
 
@@ -232,13 +236,13 @@ def test_frames_may_have_any_size_and_change_it(size):
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 700), (9, 5)])
 def test_tiny_frames_do_no_harm(shape):
-    scene, rng = Scene(), np.random.default_rng(0)
-    assert scene.cutout is None
+    tracker, rng = Tracker(WatchSettings()), np.random.default_rng(0)
+    assert tracker.in_view() is None
     for step in range(8):
         if step % 2 == 0:
             frame = rng.integers(0, 256, (*shape, 3), np.uint8)
-        for cutout in (scene.update(frame, step), scene.cutout):
-            assert cutout is None or cutout.size
+        for found in (*tracker.update(frame, step), tracker.in_view()):
+            assert found is None or found[0].size
 
 
 def test_memory_stays_flat():
@@ -249,7 +253,7 @@ def test_memory_stays_flat():
         camera.sees(shown), camera.sees(room())
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[-1] - sizes[1] < 100_000
+    assert sizes[-1] - sizes[TRACKS_REMEMBERED] < 100_000
 
 
 @pytest.mark.parametrize("level", [0, 25])
