@@ -12,20 +12,21 @@ import numpy as np
 from ommatid_node.watching import changes
 from ommatid_node.watching import silhouette as shapes
 from ommatid_node.watching.exposure import Exposure
-from ommatid_node.watching.pose import Landmarks, doubled, steadied
+from ommatid_node.watching.pose import Landmarks, distance, doubled, steadied
 from ommatid_node.watching.silhouette import Box
 
 SIDE = 160  # the long side of the images that are tracked; outlines use twice that
 _SHORTEST_SIDE = 8
 _SAMPLES = 20, 15  # across and down, for the exposure
-_LEARN_EVERY = 0.3  # seconds
+_LEARN_EVERY = 0.55  # seconds
 _COLOUR_MEMORY, _WAVER_MEMORY, _LANDMARK_MEMORY = 3.0, 4.0, 5.0  # seconds
 _WAVER_TOLERATED = 4.5  # times the mean wavering, which is about 3 σ of Gaussian noise
 _SHAKEN = 0.25  # share of the landmarks that must differ before the pose is measured
-_FURTHEST_SWAY = SIDE / 10
+_LEAST_SWAY, _FURTHEST_SWAY = 0.3, SIDE / 8  # pixels
 _MARGIN = np.pad(
     np.zeros((_SAMPLES[1] - 4, _SAMPLES[0] - 4), bool), 2, constant_values=True
 ).ravel()
+_UNSEEN_STEP, _UNSEEN_VALUES = 12, 10  # grey levels, and how many values may move by more
 _SPECK = np.ones((2, 2), np.uint8)
 
 
@@ -55,23 +56,28 @@ class Background:
         self._pose: np.ndarray | None = None
         self._learnt, self._lessons = now, 0
         self._derive()
-        self._last_colours = self.colours
+        self._last_colours, self._last_coarse = self.colours, self._coarse
         self._landmarks, self._surveyed = Landmarks(self._coarse), now
 
-    def compare(self, frame: np.ndarray, now: float) -> Look:
+    def compare(self, frame: np.ndarray, now: float, unless_same: bool) -> Look | None:
+        """With `unless_same`, return None at little cost if nothing has changed since last time."""
         fine = self._fine(frame)
         coarse = _half(fine)
-        samples = _sampled(steadied(coarse, self._pose, coarse))
+        if unless_same and _is_same(coarse, self._last_coarse):
+            return None
+        self._last_coarse = coarse
+        samples = _sampled(coarse, self._pose)
         self._follow_exposure(samples)
         lit = self._exposure.undone(coarse, self._coarse)
         colours, deviation, excess, differing = self._differences(lit, self._pose)
         lost = self._landmarks_lost(differing)
         if lost > _SHAKEN and (pose := self._landmarks.pose_of(lit, self._pose)) is not None:
-            again = self._differences(lit, pose)
-            is_better = cv2.countNonZero(again[3]) < cv2.countNonZero(differing)
-            if is_better and np.abs(pose[:, 2]).max() < _FURTHEST_SWAY:
-                self._pose, (colours, deviation, excess, differing) = pose, again
-                lost = self._landmarks_lost(differing)
+            if distance(pose, self._pose) > _LEAST_SWAY and distance(pose, None) < _FURTHEST_SWAY:
+                pose = pose if distance(pose, None) > _LEAST_SWAY else None
+                again = self._differences(lit, pose)
+                if cv2.countNonZero(again[3]) < cv2.countNonZero(differing):
+                    self._pose, (colours, deviation, excess, differing) = pose, again
+                    lost = self._landmarks_lost(differing)
         foreground = differing
         if cv2.countNonZero(differing):
             foreground = shapes.filled(shapes.closed(changes.solid(excess, differing)))
@@ -144,10 +150,10 @@ class Background:
             errors = cv2.absdiff(self._exposure.applied(self._samples), samples)
             return sum(cv2.mean(np.minimum(errors, 8))) / 3
 
-        if (now := misfit()) > self._misfit + 0.4:
+        if (now := misfit()) > self._misfit + 0.6:
             pairs = self._samples.reshape(-1, 3), samples.reshape(-1, 3)
             self._exposure = Exposure.between(*pairs, _MARGIN)
-            self._misfit = min(misfit(), 4)
+            self._misfit = min(misfit(), 6)
         else:
             self._misfit = min(self._misfit, now)
 
@@ -178,5 +184,14 @@ def _doubled(mask: np.ndarray) -> np.ndarray:
     return cv2.resize(mask, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
 
 
-def _sampled(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, _SAMPLES, interpolation=cv2.INTER_NEAREST_EXACT)
+def _is_same(coarse: np.ndarray, before: np.ndarray) -> bool:
+    moved = shapes.above(cv2.absdiff(coarse, before).reshape(len(coarse), -1), _UNSEEN_STEP)
+    return cv2.countNonZero(moved) < _UNSEEN_VALUES
+
+
+def _sampled(image: np.ndarray, pose: np.ndarray | None = None) -> np.ndarray:
+    across, down = image.shape[1] / _SAMPLES[0], image.shape[0] / _SAMPLES[1]
+    grid = np.array([[across, 0, across // 2], [0, down, down // 2], [0, 0, 1]])
+    places = grid[:2] if pose is None else pose @ grid
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, places, _SAMPLES, None, flags, cv2.BORDER_REPLICATE)

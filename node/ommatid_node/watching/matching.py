@@ -64,6 +64,8 @@ def match(tracks: Sequence[Track], blobs: Sequence[Blob], now: float) -> Matches
 
 def _fit(track: Track, expected: Box, blob: Blob, now: float) -> float:
     """Positive if the blob may be the track's. Overlap counts for more than nearness."""
+    if gap(expected, blob.box) > SIDE / 4:
+        return 0
     sizes = min(blob.area, track.blob.area) / max(blob.area, track.blob.area)
     if common := common_area(expected, blob.box):
         if blob.area < track.blob.area / 12 and track.blob.contact:

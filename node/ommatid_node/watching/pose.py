@@ -5,6 +5,7 @@ import numpy as np
 
 _MOST_CORNERS, _FEWEST_CORNERS = 32, 6
 _AGREEMENT = 0.7  # pixels by which a corner may miss the common motion
+_PROBES = np.array([[0, 100, 0, 100], [0, 0, 100, 100], [1, 1, 1, 1]])
 _STOP = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05
 
 
@@ -56,6 +57,12 @@ def steadied(frame: np.ndarray, pose: np.ndarray | None, background: np.ndarray)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     size = frame.shape[1::-1]
     return cv2.warpAffine(frame, pose, size, background.copy(), flags, cv2.BORDER_TRANSPARENT)
+
+
+def distance(pose: np.ndarray | None, other: np.ndarray | None) -> float:
+    """The most pixels by which two poses disagree, over a square of 100."""
+    first, second = (np.eye(2, 3) if each is None else each for each in (pose, other))
+    return float(np.abs((first - second) @ _PROBES).max())
 
 
 def doubled(pose: np.ndarray | None) -> np.ndarray | None:

@@ -22,6 +22,7 @@ MOST_TRACKS = 24
 TRACKS_REMEMBERED = 8  # for `another_cutout`
 BUSY_LOOK_SECONDS, QUIET_LOOK_SECONDS = 0.06, 0.095  # frames that come faster cost nothing
 _LOST_SECONDS, _HIDDEN_SECONDS = 0.45, 1.5
+_WAITING_SECONDS, _IDLE_SECONDS = 0.28, 0.95  # between full looks while the picture stays the same
 _LINGER_SECONDS = 4.0  # what stays on the move is reported this long after its best frame
 _INTACT = 0.8  # share of a resting object's pixels
 
@@ -38,23 +39,27 @@ class Tracker:
         self._tracks: list[Track] = []
         self._spare: dict[int, list[Shot]] = {}
         self._shape: tuple[int, ...] = ()
-        self._looked = -math.inf
+        self._glanced = self._looked = -math.inf
         self._upheaval: tuple[float, Look] | None = None
 
     @property
     def pause(self) -> float:
         """Seconds from one look to the next."""
-        is_busy = any(track.looks < 3 or abs(track.velocity) > 40 for track in self._tracks)
+        is_busy = any(map(verdicts.is_quick, self._tracks))
         return BUSY_LOOK_SECONDS if is_busy else QUIET_LOOK_SECONDS
 
     def update(self, frame: np.ndarray, now: float) -> list[Report]:
         """Take a BGR frame, and the time in seconds at which it was captured."""
-        if frame.shape != self._shape or now < self._looked:
+        if frame.shape != self._shape or now < self._glanced:
             return self._restart(frame, now)
-        if now - self._looked < self.pause:
+        if now - self._glanced < self.pause:
             return []
-        self._looked = now
-        look = self._look = self._background.compare(frame, now)
+        self._glanced = now
+        is_settled = not self._upheaval and all(map(verdicts.is_settled, self._tracks))
+        may_skip = now - self._looked < (_IDLE_SECONDS if is_settled else _WAITING_SECONDS)
+        if (look := self._background.compare(frame, now, may_skip)) is None:
+            return []
+        self._look, self._looked = look, now
         foreground = cv2.bitwise_and(look.foreground, self._zones.visible)
         if verdicts.is_upheaval(look, foreground, self._covered):
             return self._wait_out_upheaval(look)
@@ -97,7 +102,7 @@ class Tracker:
         self._zones = Zones(self._settings, self._background.shape)
         self._restless = np.zeros(self._background.shape, np.float32)
         self._spare.clear()
-        self._covered = 0.0
+        self._covered, self._glanced = 0.0, now
         return reports
 
     def _wait_out_upheaval(self, look: Look) -> list[Report]:
@@ -182,6 +187,8 @@ class Tracker:
         near = [track for track in self._tracks if gap(track.blob.box, blob.box) <= 2]
         if any(track.is_intact and 3 * blob.area < track.blob.area for track in near):
             return  # a resting object's elbow, or its shadow
+        if blob.area < 40 and self._restlessness(blob) > 0.4:
+            return
         if len(self._tracks) >= MOST_TRACKS:
             self._tracks.remove(min(self._tracks, key=verdicts.worth))
         track = Track(next(self._numbers), blob, look.time)
@@ -223,7 +230,7 @@ class Tracker:
         if track.reported or track not in self._tracks or not self._zones.hold(track.blob):
             return None
         merit = track.merit(self._background.shape)
-        if track.looks > 1 and track.wants(merit, now):
+        if (track.furthest > 2 or track.was_brought) and track.wants(merit, now):
             track.keep(Shot.of(track.blob, look, self._objects, merit))
         if (
             track.shots
@@ -348,7 +355,7 @@ class Tracker:
     def _learn(self, look: Look) -> None:
         covered = np.zeros(self._background.shape, np.uint8)
         objects = covered.copy()
-        self._restless *= 0.99
+        self._restless *= 0.98
         for track in self._tracks:
             if verdicts.is_scenery(track, self._background):
                 self._mark_restless(track.blob)

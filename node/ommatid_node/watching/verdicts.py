@@ -91,6 +91,19 @@ def are_distinct(track: Track, owner: Track) -> bool:
     return track.looks >= 4 and owner.looks >= 4 and track.has_travelled and not track.was_brought
 
 
+def is_quick(track: Track) -> bool:
+    if track.reported or track.restlessness > 0.2:
+        return False
+    if track.looks < 3:
+        return track.came_in
+    return track.has_travelled and abs(track.velocity) > max(40, 3 * track.blob.size)
+
+
+def is_settled(track: Track) -> bool:
+    """Whether nothing about it is waiting to be decided."""
+    return track.is_intact or (track.blob.area < 40 and not track.has_travelled)
+
+
 def prominence(track: Track) -> tuple[bool, bool, float]:
     return track.blob.is_whole, track.reported or track.has_travelled, track.blob.area
 
