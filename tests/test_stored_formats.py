@@ -40,6 +40,12 @@ def test_the_model_opens_whole_and_names_an_old_payload(stored):
     assert model.without("cola can").objects == ("cherry soda", "soup tin")
 
 
+def test_a_model_of_format_2_keeps_its_kinds_of_example_and_its_edits():
+    model = Model.load(Path(__file__).parent / "fixtures/format-2/model", pictures=True)
+    assert {each.kind for each in model.examples()} == {"trained", "enrolled", "taught"}
+    assert model.undone().objects == (*OBJECTS, "removed")
+
+
 def test_the_site_opens_with_its_cameras_and_keys(stored):
     site = Site.open(stored / "site")
     cameras = site.cameras()

@@ -14,7 +14,7 @@ import numpy as np
 from ommatid_host.recognition.examples import Example
 from ommatid_node.words.vocabulary import VectorVocabulary
 
-# Chosen on splits of training photos. Accuracy is flat for a factor of two around each.
+# Chosen on splits of training photos, where accuracy changes little around them.
 SHRINKAGE = 1.0  # of the mean variance, added to every direction's
 FEW_VIEWS = 100  # with this many, the shrinkage is one more
 FEW_OBJECTS = 10  # with this many, half of their mean is taken out of every vector
@@ -36,22 +36,23 @@ class Rows(NamedTuple):
 def rows_of(vocabulary: VectorVocabulary, groups: Sequence[Group]) -> Iterator[Rows]:
     for first in range(0, len(groups), _CHUNK):
         chunk = [list(_views(vocabulary, group)) for group in groups[first : first + _CHUNK]]
-        vectors = vocabulary.vectors([view[0] for view in chain(*chunk)])
-        parts = np.split(vectors, np.cumsum([len(views) for views in chunk[:-1]], dtype=int))
-        for views, part in zip(chunk, parts, strict=True):
-            yield Rows(part, *map(np.array, list(zip(*views, strict=True))[1:]))
+        words, examples, by_day = zip(*chain(*chunk), strict=True)
+        columns = vocabulary.vectors(words), np.array(examples), np.array(by_day)
+        ends = np.cumsum([len(views) for views in chunk[:-1]], dtype=int)
+        parts = (np.split(column, ends) for column in (*columns, vocabulary.are_grey(words)))
+        for vectors, numbers, day, grey in zip(*parts, strict=True):
+            # With no grey view, as when it was taught by day, an object's others must do.
+            yield Rows(vectors, numbers, np.stack([day, grey | ~grey.any()], axis=1))
 
 
-def _views(vocabulary: VectorVocabulary, group: Group) -> Iterator[tuple]:
+def _views(vocabulary: VectorVocabulary, group: Group) -> Iterator[tuple[np.ndarray, int, bool]]:
+    """Yield each view's words, its example's number, and whether it is no grey copy."""
     for number, example in enumerate(sorted(group)):
-        views, is_photo = example.views, example.is_photo
-        coloured = len(views) - vocabulary.grey_copies * is_photo
-        # A taught view may be from any time of day, and a photo may have no usable grey copy.
-        has_grey = any(map(len, views[coloured:]))
-        for place, words in enumerate(views):
-            if len(words):
-                lights = place < coloured, place >= coloured or not has_grey
-                yield words, number, lights
+        views = example.views
+        coloured = len(views) - vocabulary.grey_copies * example.is_photo
+        yield from (
+            (words, number, place < coloured) for place, words in enumerate(views) if len(words)
+        )
 
 
 class _Summary(NamedTuple):

@@ -17,7 +17,7 @@ from ommatid_host.recognition.fusion import fuse_runs
 from ommatid_host.recognition.metric import DAY, NIGHT, Group, Metric, Rows, rows_of
 from ommatid_node.words.vocabulary import VectorVocabulary
 
-# Chosen on splits of training photos. Accuracy is flat for a factor of two around each.
+# Chosen on splits of training photos, where accuracy changes little around them.
 SHARPNESS = 2.0  # the kernel is exp(SHARPNESS · (cosine − 1))
 RIDGE = 0.05
 CANDIDATES = 10  # objects scored for each view: those whose centroids are nearest
