@@ -16,6 +16,11 @@ from ommatid_node.sources.opencv import open_capture
 _NETWORK_TIMEOUT_MS = 5000
 _CONTINUOUS_FOCUS = 2  # libcamera's AfModeEnum.Continuous
 _OLDEST_STAMP = 1.0  # seconds; a driver's stamp beyond this must be from another clock
+_SCHEME = r"[A-Za-z][\w+.-]*://"
+# After a /, ? or #, an @ may end a password that holds those, or lie inside one in the path.
+_PLAIN_URL = re.compile(
+    rf"(?P<scheme>{_SCHEME})(?:[^/?#]*@)?(?P<host>(?:[\w.-]+|\[[\w:.%]+\])(?::\d+)?)(?:[/?#][^@]*)?"
+)
 
 
 class Camera(Protocol):
@@ -110,6 +115,8 @@ def network_camera(url: str) -> Camera:
     capture = open_capture(url, cv2.CAP_FFMPEG, *limits)
     if not capture.isOpened():
         detail = f"{without_secrets(url)} does not answer, or refuses the path or password"
+        if not _PLAIN_URL.fullmatch(url):
+            detail += "; in a password, write / as %2F, ? as %3F and # as %23"
         raise DeviceError(Fault.CAMERA_MISSING, detail)
     return OpenCVCamera(capture, stamped=False)
 
@@ -124,8 +131,15 @@ def first_camera(root: Path = Path("/")) -> Camera:
 
 
 def without_secrets(url: str) -> str:
-    """Cameras take passwords before the host's name, and some in the path or the query."""
-    return re.sub(r"(?<=://)(?:.*@)?([^/?]*).*", r"\1", url)
+    """Return the scheme and the host, or less where the host cannot be told from a password.
+
+    Cameras take passwords before the host's name, and some in the path or the query.
+    """
+    if plain := _PLAIN_URL.fullmatch(url.strip()):
+        return plain["scheme"] + plain["host"]
+    if scheme := re.match(_SCHEME, url.strip()):
+        return f"{scheme[0]}…"
+    return "…" if re.search(r":.*@|=|://", url, re.DOTALL) else url  # a mistyped URL, or a path
 
 
 def _capture_time(stamp: float) -> float:
