@@ -158,6 +158,7 @@ class Database:
     def _abandon(self, db: sqlite3.Connection) -> None:
         """Leave the old file whole, wherever it is now, and keep its log from the new one."""
         with suppress(sqlite3.Error):
+            self._last_id = max(self._last_id, _last_id(db))  # another host may have added more
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         for path, inode in self._inodes.items():
             if path != self.path and _inode(path) == inode:
