@@ -1,5 +1,6 @@
 """Shows COIL views to real `ommatid-node run` processes on video, and gathers what the host got."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -22,8 +23,10 @@ from ommatid_node.links import open_link
 from ommatid_node.sources.images import load_image
 from tests.support import synthetic
 
-FRAME_RATE = 3
-_SHOWING = 3 / FRAME_RATE  # seconds: an empty frame, then two with the object
+FRAME_RATE = 5
+_EMPTY_FRAMES, _SHOWN_FRAMES = 5, 9
+_SHOWING = (_EMPTY_FRAMES + _SHOWN_FRAMES) / FRAME_RATE  # seconds
+_ON_TIME = 0.5  # seconds from an object's entry; any further, and a sighting is of something else
 
 
 class Reel(NamedTuple):
@@ -40,7 +43,8 @@ def write_video(reel: Reel, path: Path, rng: np.random.Generator) -> None:
     video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), FRAME_RATE, protocols.FRAME)
     for view in [None, *reel.views, None]:
         shown = protocols.cluttered(load_image(view), reel.background, rng) if view else ball
-        for frame, grain in zip((reel.background, shown, shown), noise, strict=True):
+        frames = [reel.background] * _EMPTY_FRAMES + [shown] * _SHOWN_FRAMES
+        for frame, grain in zip(frames, itertools.cycle(noise)):
             video.write(cv2.add(frame, grain, dtype=cv2.CV_8U))
     video.release()
 
@@ -75,11 +79,13 @@ def play(model: Model, videos: Sequence[Path], folder: Path) -> list[list[Sighti
 
 def views_of(reel: Reel, sightings: Sequence[Sighting]) -> list[View | None]:
     """Return what came for each of the reel's objects, or None where nothing did."""
-    places = np.arange(len(sightings))
-    if len(sightings) != len(reel.views) + 2:
-        gaps = np.diff([sighting.time for sighting in sightings])
-        places = np.cumsum([0, *np.rint(gaps / _SHOWING).astype(int)])
-    if places[-1] != len(reel.views) + 1:
+    came, place, last = {}, 0, sightings[0].origins[0].stay.entered
+    for sighting in sightings[1:]:
+        entered = sighting.origins[0].stay.entered
+        steps = round((entered - last) / _SHOWING)
+        if steps > 0 and abs(entered - last - steps * _SHOWING) < _ON_TIME:
+            place, last = place + steps, entered
+            came[place] = sighting.views[0]
+    if not len(reel.views) - 1 <= place <= len(reel.views) + 1:
         sys.exit("the videos did not play at their own speed; run this on a quieter machine")
-    came = {place: sighting.views[0] for place, sighting in zip(places, sightings, strict=True)}
     return [came.get(place + 1) for place in range(len(reel.views))]

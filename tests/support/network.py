@@ -29,7 +29,9 @@ class NameReader:
     def __init__(self, profile=PROFILE):
         digest = hashlib.sha256(profile).digest()
         self.model = SimpleNamespace(
-            profile=SimpleNamespace(digest=digest, budget=64, to_bytes=lambda: profile)
+            profile=SimpleNamespace(
+                digest=digest, budget=64, vocabulary=None, to_bytes=lambda: profile
+            )
         )
         self.recovery = self
 

@@ -92,7 +92,8 @@ class Sightings:
             impression = None
             if not stay.is_instant:
                 alone = answer_alone(self.recognizer, view)
-                view, impression = alone.views[0], Impression.of(alone)
+                view = alone.views[0]
+                impression = Impression.of(alone, self.recognizer.model.profile.vocabulary)
             group, is_new, lag = station.place(view.slot, stay, impression, self.settings.window)
             if is_new:
                 station.grouped[group] = OpenSighting(station, stay.captured, group=group)
