@@ -42,8 +42,8 @@ does. None is fine-tuned.
   and few subjects have three test views. COIL-100 is sampled, with {COIL_TRAIN_VIEWS} random views
   of each object to train on and {COIL_TEST_VIEWS} to test, which is harder than the ten training
   views of [Recognition](accuracy.md). Each figure is from one split.
-- **Time** is from a working image to the payload, on one thread, with MobileNetV3 in OpenCV,
-  ResNet-18 in ONNX Runtime and DINOv2 in PyTorch.
+- **Time** is from a carton's working image to the payload, on one thread, with MobileNetV3 in
+  OpenCV, ResNet-18 in ONNX Runtime and DINOv2 in PyTorch.
 
 The first run takes about 20 minutes, and keeps the networks' features in `~/.cache/ommatid`.
 """
@@ -75,31 +75,29 @@ def prepare(remember=True):
     module = sys.modules[f"{words.__name__}.peers"] = ModuleType("peers")
     for number, (name, features) in enumerate(peers.items()):
         setattr(module, f"Peer{number}", peer_recipe(features))
-        words.RECIPES[name] = f"peers:Peer{number}"
+        words.STORED_RECIPES[name] = f"peers:Peer{number}"
     mobilenet = peers["MobileNetV3-Large"]
     Network.pool = (lambda _, picture: mobilenet(picture)) if remember else run_network
 
 
 def accuracy(title, system):
+    """Return a row's shares, and the profile of all the set's objects."""
     prepare()
     split = SETS[title]()
-    whole = protocols.score(train(split.train, system), split.test, lambda picture: picture)
+    model = train(split.train, system)
+    whole = protocols.score(model, split.test, lambda picture: picture)
     order = np.random.default_rng(0).permutation(list(split.train)).tolist()
     known = {name: split.train[name] for name in order[: round(KNOWN_SHARE * len(order))]}
     part = protocols.score(train(known, system), split.test, lambda picture: picture)
-    return [whole.one_view, whole.three_views, part.named, part.refused]
+    return [whole.one_view, whole.three_views, part.named, part.refused], model.profile.to_bytes()
 
 
-def milliseconds():
-    """Train on a set whose features are in the cache, and then time each system without it."""
-    prepare()
-    split = protocols.dreambooth()
-    profiles = {system: train(split.train, system).profile for system in SYSTEMS}
+def milliseconds(profiles):
     prepare(remember=False)
-    cutout = cut_out(load_image(next(iter(split.test.values()))[0]))
+    cutout = cut_out(load_image(next(iter(protocols.cartons().test.values()))[0]))
     runners = {}
     for system, profile in profiles.items():
-        encoder = Encoder(Profile.from_bytes(profile.to_bytes()), 1)
+        encoder = Encoder(Profile.from_bytes(profile), 1)
         image = encoder.vocabulary.working_image(cutout)
         runners[system] = lambda e=encoder, image=image: e.encode_working_image(image)
     return {system: 1e3 * seconds for system, seconds in race(runners, rounds=20).items()}
@@ -108,8 +106,8 @@ def milliseconds():
 if __name__ == "__main__":
     trials = [(title, system) for title in SETS for system in SYSTEMS]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        results = list(pool.map(accuracy, *zip(*trials, strict=True)))
-    times = milliseconds()
+        results, profiles = zip(*pool.map(accuracy, *zip(*trials, strict=True)), strict=True)
+    times = milliseconds(dict(zip(SYSTEMS, profiles, strict=False)))
     rows = [
         [title, system if system in PEERS else f"`{system}`"]
         + [f"{100 * share:.1f}" for share in shares]
