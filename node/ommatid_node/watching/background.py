@@ -11,6 +11,7 @@ import numpy as np
 
 from ommatid_node.watching import changes
 from ommatid_node.watching import silhouette as shapes
+from ommatid_node.watching.bands import measure_bands, without_bands
 from ommatid_node.watching.exposure import Exposure
 from ommatid_node.watching.pose import Landmarks, distance, doubled, steadied
 from ommatid_node.watching.silhouette import Box
@@ -18,7 +19,7 @@ from ommatid_node.watching.silhouette import Box
 SIDE = 160  # the long side of the images that are tracked; outlines use twice that
 _SHORTEST_SIDE = 8
 _SAMPLES = 20, 15  # across and down, for the exposure
-_LEARN_EVERY = 0.55  # seconds
+_YOUTH, _LEARN_EVERY = 0.8, 0.55  # seconds
 _COLOUR_MEMORY, _WAVER_MEMORY, _LANDMARK_MEMORY = 3.0, 4.0, 5.0  # seconds
 _WAVER_TOLERATED = 4.5  # times the mean wavering, which is about 3 σ of Gaussian noise
 _SHAKEN = 0.25  # share of the landmarks that must differ before the pose is measured
@@ -26,7 +27,7 @@ _LEAST_SWAY, _FURTHEST_SWAY = 0.3, SIDE / 8  # pixels
 _MARGIN = np.pad(
     np.zeros((_SAMPLES[1] - 4, _SAMPLES[0] - 4), bool), 2, constant_values=True
 ).ravel()
-_UNSEEN_STEP, _UNSEEN_VALUES = 12, 10  # grey levels, and how many values may move by more
+_UNSEEN_STEP, _UNSEEN_VALUES = 9, 10  # grey levels, and how many values may move by more
 _SPECK = np.ones((2, 2), np.uint8)
 
 
@@ -38,11 +39,21 @@ class Look(NamedTuple):
     fine: np.ndarray  # the same, reduced to twice SIDE
     exposure: Exposure
     pose: np.ndarray | None
-    colours: np.ndarray  # at SIDE, in the background's light and pose, as are the next two
+    colours: np.ndarray  # at SIDE, in the background's light and pose, as are the next three
     deviation: np.ndarray
+    excess: np.ndarray  # the deviation, less what is tolerated
     foreground: np.ndarray
+    bands: np.ndarray | None
     landmarks_lost: float  # a share
     has_switched_mode: bool  # between colour and the grey of night
+
+
+class _Differences(NamedTuple):
+    colours: np.ndarray
+    deviation: np.ndarray
+    excess: np.ndarray
+    differing: np.ndarray
+    bands: np.ndarray | None
 
 
 class Background:
@@ -69,15 +80,15 @@ class Background:
         samples = _sampled(coarse, self._pose)
         self._follow_exposure(samples)
         lit = self._exposure.undone(coarse, self._coarse)
-        colours, deviation, excess, differing = self._differences(lit, self._pose)
-        lost = self._landmarks_lost(differing)
-        if lost > _SHAKEN and (pose := self._landmarks.pose_of(lit, self._pose)) is not None:
-            if distance(pose, self._pose) > _LEAST_SWAY and distance(pose, None) < _FURTHEST_SWAY:
-                pose = pose if distance(pose, None) > _LEAST_SWAY else None
-                again = self._differences(lit, pose)
-                if cv2.countNonZero(again[3]) < cv2.countNonZero(differing):
-                    self._pose, (colours, deviation, excess, differing) = pose, again
-                    lost = self._landmarks_lost(differing)
+        seen = self._differences(lit, self._pose)
+        lost = self._landmarks_lost(seen.differing)
+        if lost > _SHAKEN and (pose := self._new_pose(lit)) is not self._pose:
+            again = self._differences(lit, pose)
+            # Following a belt would mend the belt, but spoil all that stands beside it.
+            mended = cv2.countNonZero(cv2.subtract(seen.differing, again.differing))
+            if mended > 3 * cv2.countNonZero(cv2.subtract(again.differing, seen.differing)):
+                self._pose, seen, lost = pose, again, self._landmarks_lost(again.differing)
+        colours, deviation, excess, differing, bands = seen
         foreground = differing
         if cv2.countNonZero(differing):
             foreground = shapes.filled(shapes.closed(changes.solid(excess, differing)))
@@ -86,7 +97,23 @@ class Background:
         least, most = sorted((_greyness(samples), self._greyness))
         switched = most > 0.97 and least < 0.4
         steadying = self._exposure, self._pose
-        return Look(now, frame, fine, *steadying, colours, deviation, foreground, lost, switched)
+        return Look(
+            now,
+            frame,
+            fine,
+            *steadying,
+            colours,
+            deviation,
+            excess,
+            foreground,
+            bands,
+            lost,
+            switched,
+        )
+
+    def is_young(self, now: float) -> bool:
+        """Whether it has yet to learn what always moves."""
+        return now - self.started < _YOUTH
 
     def is_due(self, now: float) -> bool:
         """A young model learns from every look."""
@@ -98,7 +125,7 @@ class Background:
         self._lessons += 1
 
         def rate(memory: float) -> float:
-            return max(1 / (self._lessons + 1), min(0.5, 1 - math.exp(-elapsed / memory)))
+            return max(1 / (self._lessons + 1), min(0.25, 1 - math.exp(-elapsed / memory)))
 
         # The cap lets only what differs often widen the tolerance, and not what differs much.
         # A lasting difference is no wavering either.
@@ -117,7 +144,7 @@ class Background:
         whole = np.zeros(self.shape, np.uint8)
         whole[box.slices] = mask
         # Its fainter parts go with it.
-        faint = changes.faint(cv2.subtract(look.deviation, self.tolerance))
+        faint = changes.faint(look.excess)
         faint = cv2.subtract(faint, cv2.dilate(spared, changes.SQUARE, iterations=2))
         _, labels = cv2.connectedComponents(cv2.bitwise_or(faint, whole))
         whole[np.isin(labels, np.unique(labels[whole > 0]))] = 255
@@ -157,14 +184,24 @@ class Background:
         else:
             self._misfit = min(self._misfit, now)
 
-    def _differences(self, lit: np.ndarray, pose: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    def _new_pose(self, lit: np.ndarray) -> np.ndarray | None:
+        pose = self._landmarks.pose_of(lit, self._pose)
+        if pose is None or distance(pose, self._pose) < _LEAST_SWAY:
+            return self._pose
+        if (sway := distance(pose, None)) > _FURTHEST_SWAY:
+            return self._pose
+        return pose if sway > _LEAST_SWAY else None
+
+    def _differences(self, lit: np.ndarray, pose: np.ndarray | None) -> _Differences:
         colours = changes.colours_of(steadied(lit, pose, self._coarse))
+        if (bands := measure_bands(colours, self.colours)) is not None:
+            colours = without_bands(colours, bands)
         deviation = cv2.absdiff(colours, self.colours)
         if not self._lessons:  # until each pixel's noise is known, take the frame's
             self._waver[:] = np.median(_sampled(deviation), axis=(0, 1)).clip(0, 4)
             self._derive()
         excess = cv2.subtract(deviation, self.tolerance)
-        return colours, deviation, excess, changes.faint(excess)
+        return _Differences(colours, deviation, excess, changes.faint(excess), bands)
 
     def _landmarks_lost(self, differing: np.ndarray) -> float:
         return self._landmarks.share_marked(cv2.dilate(differing, changes.SQUARE))

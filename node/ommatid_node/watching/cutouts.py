@@ -8,6 +8,7 @@ import numpy as np
 from ommatid_node.watching import changes
 from ommatid_node.watching import silhouette as shapes
 from ommatid_node.watching.background import Background, Look
+from ommatid_node.watching.bands import with_bands
 from ommatid_node.watching.blobs import Blob
 from ommatid_node.watching.exposure import Exposure
 from ommatid_node.watching.silhouette import Box
@@ -27,7 +28,7 @@ class Shot(NamedTuple):
     picture: np.ndarray
     others: np.ndarray  # marks other objects in the region
     exposure: Exposure
-    pose: np.ndarray | None
+    bands: np.ndarray | None  # of the region
 
     @classmethod
     def of(cls, blob: Blob, look: Look, objects: np.ndarray, merit: float = 0) -> "Shot":
@@ -44,18 +45,21 @@ class Shot(NamedTuple):
         size = max(1, place.width), max(1, place.height)
         centre = place.x + (size[0] - 1) / 2, place.y + (size[1] - 1) / 2
         picture = cv2.getRectSubPix(look.frame, size, centre)
-        return cls(look.time, merit, blob, region, place, picture, others, look.exposure, look.pose)
+        bands = None if look.bands is None else look.bands[region.slices[0]]
+        return cls(look.time, merit, blob, region, place, picture, others, look.exposure, bands)
 
 
 class Outline:
     """A shot held against the background, at twice the resolution of tracking."""
 
     def __init__(self, shot: Shot, background: Background) -> None:
-        self._shot, self.area = shot, shot.blob.area
+        self.shot = shot
         self._region = Box(*(2 * value for value in shot.region))
         self._scene = background.picture
         self._now = cv2.resize(shot.picture, self._region[2:], interpolation=cv2.INTER_AREA)
         self._before = shot.exposure.applied(background.picture[self._region.slices])
+        if shot.bands is not None:
+            self._before = with_bands(self._before, shot.bands)
         rough = np.zeros_like(shot.others)
         shot.blob._replace(box=_within(shot.blob.box, shot.region)).paint(rough)
         self._rough = self._enlarged(rough)
@@ -63,8 +67,8 @@ class Outline:
 
     def cutout(self) -> tuple[np.ndarray, Box]:
         """Return BGRA at the frame's resolution, and where it lies in the frame."""
-        picture, place = self._shot.picture, self._shot.place
-        mask = _without_arm(self.mask) if not self._shot.blob.is_whole else self.mask
+        picture, place = self.shot.picture, self.shot.place
+        mask = _without_arm(self.mask) if not self.shot.blob.is_whole else self.mask
         if min(picture.shape[:2]) < min(mask.shape):
             picture_sized = cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_AREA)
             mask = shapes.above(picture_sized, 127 if picture_sized.max() > 127 else -1)
@@ -76,7 +80,7 @@ class Outline:
         """Its outline's contrast in the frame over that in the background; below 1, it left."""
         outline = cv2.morphologyEx(self.mask, cv2.MORPH_GRADIENT, changes.SQUARE)
         outline = cv2.subtract(
-            outline, cv2.dilate(self._enlarged(self._shot.others), changes.SQUARE)
+            outline, cv2.dilate(self._enlarged(self.shot.others), changes.SQUARE)
         )
         now, before = (
             cv2.mean(shapes.contrast(shapes.logarithm(image)), outline)[0]
@@ -84,11 +88,11 @@ class Outline:
         )
         return (now + 1) / (before + 1)
 
-    def strength(self) -> float:
-        """How far its colours lie from the background's, in log units."""
+    def strength(self) -> tuple[float, float]:
+        """How far its brightness and its hue lie from the background's, in log units."""
         now, before = changes.colours_of(self._now), changes.colours_of(self._before)
         brightness, blue, red, _ = cv2.mean(cv2.absdiff(now, before), self.mask)
-        return brightness + blue + red
+        return brightness, blue + red
 
     def is_only_light(self) -> bool:
         """Whether the background's texture shows through it, as through a shadow or a sunbeam."""
@@ -103,7 +107,7 @@ class Outline:
         """Whether the background holds the same thing close by, as when a branch has bent."""
         box = Box(*cv2.boundingRect(self.mask))
         at = box._replace(x=box.x + self._region.x, y=box.y + self._region.y)
-        around = self._shot.exposure.applied(self._scene[at.grown(_SLIP).slices])
+        around = self.shot.exposure.applied(self._scene[at.grown(_SLIP).slices])
         now, mask = self._now[box.slices], self.mask[box.slices]
         errors = cv2.matchTemplate(around, now, cv2.TM_SQDIFF, mask=mask)
         unmoved = cv2.norm(now, self._before[box.slices], cv2.NORM_L2SQR, mask)
@@ -119,17 +123,17 @@ class Outline:
         ratio = cv2.addWeighted(shapes.logarithm(self._now), 1, shapes.logarithm(near), -1, 128)
         # Shake and compression leave traces along the background's own edges.
         traces = shapes.contrast(shapes.logarithm(self._before))
-        contrast = cv2.addWeighted(shapes.contrast(ratio), 1, traces, -0.25, 0)
+        contrast = cv2.addWeighted(shapes.contrast(ratio), 1, traces, -0.3, 0)
         bare = np.sort(contrast[self._rough == 0])
         noise = int(bare[len(bare) // 3]) if len(bare) else 0
         deviation = cv2.absdiff(shapes.opponents(ratio), np.full_like(ratio, 128))
         excess = cv2.subtract(deviation, changes.vividness(changes.colours_of(self._before)))
-        foreign = changes.foreign(excess, 2 + noise // 2)
+        foreign = changes.foreign(excess, 3 + noise // 2)
         edges = shapes.above(contrast, 6 + 3 * noise)
         # Beyond the rough mask, only a calm background can be trusted to show more of the object.
         calm = cv2.inRange(waver, (0, 0, 0), (12, 8, 8))
         allowed = cv2.bitwise_or(cv2.dilate(self._rough, changes.SQUARE), calm)
-        others = cv2.dilate(self._enlarged(self._shot.others), changes.SQUARE)
+        others = cv2.dilate(self._enlarged(self.shot.others), changes.SQUARE)
         allowed = cv2.subtract(allowed, cv2.subtract(others, self._rough))
         found = shapes.silhouette(foreign & allowed, edges & allowed)
         parts = [

@@ -36,7 +36,7 @@ def match(tracks: Sequence[Track], blobs: Sequence[Blob], now: float) -> Matches
     merged = {}
     for track, main in itertools.permutations(sorted(pieces, key=lambda t: t.number), 2):
         if main.number < track.number and track in pieces and main in pieces:
-            is_kin = track.family == main.family and not track.rest and not track.has_passed
+            is_kin = track.family == main.family and not track.rest and not track.travel.has_passed
             if is_kin and are_close(pieces[track][0], pieces[main][0]):
                 pieces[main] += pieces.pop(track)
                 owners = {at: main if owner is track else owner for at, owner in owners.items()}
@@ -77,9 +77,9 @@ def _fit(track: Track, expected: Box, blob: Blob, now: float) -> float:
     if track.rest or sizes < (0.15 if track.blob.contact else 0.4):
         return 0
     elapsed = now - track.seen
-    speed = _FASTEST if track.looks == 1 else 0.7 * abs(track.velocity)
+    speed = _FASTEST if track.looks == 1 else 0.7 * abs(track.travel.velocity)
     reach = min(speed * elapsed, SIDE / 4, 4 * blob.size) + blob.size / 2
-    distance = abs(blob.centre - track.blob.centre - track.velocity * elapsed)
+    distance = abs(blob.centre - track.blob.centre - track.travel.velocity * elapsed)
     return sizes * (1 - distance / reach)
 
 

@@ -11,12 +11,13 @@ from ommatid_node.watching.background import SIDE, Look
 from ommatid_node.watching.blobs import Blob
 from ommatid_node.watching.cutouts import Shot
 from ommatid_node.watching.silhouette import Box
+from ommatid_node.watching.travel import PASSAGE, Travel
 
 SHOTS_KEPT = 3
-_SHOTS_APART = 0.25  # seconds
-_PASSAGE = 0.15 * SIDE  # how far a passing object must travel
-_CROSSING = 0.45 * SIDE  # and one that is never whole in view
-_STIRRED = 0.1  # share of its pixels that must change for it not to be still
+SHOTS_APART = 0.25  # seconds
+# Shares of an object's pixels.
+_UNTOUCHED, _STIRRED, _DISTURBED = 0.05, 0.1, 0.2  # that have changed
+_GONE = 0.3  # that still differ from the background
 
 
 class Appearance(NamedTuple):
@@ -43,8 +44,15 @@ class Appearance(NamedTuple):
             self.blob._replace(mask=mask, area=max(1, cv2.countNonZero(mask))), look, waver
         )
 
+    def remaining(self, look: Look) -> float:
+        """The share of its place where the background does not show."""
+        return changes.share(look.foreground[self.blob.box.slices], self.blob.mask)
+
     def changed(self, look: Look) -> np.ndarray:
-        return changes.changed(look.colours[self.blob.box.slices], self.colours, self.tolerance)
+        tolerance = self.tolerance
+        if look.bands is not None:  # they are measured on the background, and fit an object less
+            tolerance = cv2.max(tolerance, np.full_like(tolerance, np.ptp(look.bands) / 3))
+        return changes.changed(look.colours[self.blob.box.slices], self.colours, tolerance)
 
 
 class Identity(NamedTuple):
@@ -57,31 +65,39 @@ class Identity(NamedTuple):
 
 class Track:
     def __init__(self, number: int, blob: Blob, now: float) -> None:
-        self.number, self.blob, self.first = number, blob, blob
+        self.number, self.blob, self.first, self.previous = number, blob, blob, blob.box
         self.entered = self.seen = self.still_since = now
-        self.velocity = 0j  # pixels a second
         self.looks = 1
-        self.reported = False
-        self.identity: Identity | None = None  # of what it is or carries, if that was reported
-        self.rest: Appearance | None = None  # while it stays where it came to rest
-        self.is_intact = False  # it rests, and nothing hides it
-        self.is_crowded = False  # its blob holds another object too
+        self.travel = Travel(blob.contact > 0)
+        self.restlessness = 0.0  # of the places where it has been, from 0 to 1
+        self.shots: list[Shot] = []  # best first
+        self.examined_at = -math.inf  # when it was last checked for being background
+
+        # Where it came from.
+        self.family = number  # shared by tracks that have parted from one another
+        self.came_in = blob.contact > 0  # over the border
         self.was_brought = False  # it parted from something that came from elsewhere
         self.is_leaving = False  # it was part of the background until it moved
-        self.has_passed = False
-        self.came_in = blob.contact > 0
-        self.previous = blob.box
-        self.hidden_by: Track | None = None
-        self.hidden_at = self.examined_at = -math.inf
-        self.restlessness = 0.0
-        self.family = number  # shared by tracks that have parted from one another
-        self.is_unchanged = False
-        self.disturbed_at = math.inf
-        self._surprise = 0.0
-        self.shots: list[Shot] = []  # best first
+
+        # Whether it shares a blob with another object.
+        self.is_crowded = False
+        self.hidden_at = -math.inf
+        self.hidden_by: int | None = None
+
+        # What has been reported of it.
+        self.reported = False
+        self.identity: Identity | None = None  # of what it is or carries
+        self.rest: Appearance | None = None  # while it stays where it came to rest
+        self.altered = 1.0  # the share of that which has changed
+        self.disturbed_at = math.inf  # when it changed, if it did so from one look to the next
+
         self._anchor: Appearance | None = None
-        self._progress, self._path, self._steady_steps = 0j, 0.0, 0
-        self.furthest = 0.0
+        self._usual_area = float(blob.area)
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether it rests, and little hides it."""
+        return self.altered < _DISTURBED
 
     @property
     def still_for(self) -> float:
@@ -89,41 +105,49 @@ class Track:
 
     @property
     def has_travelled(self) -> bool:
-        return self.furthest > _PASSAGE / 2 or self.was_brought
-
-    @property
-    def has_crossed(self) -> bool:
-        """Whether it went one way across much of the view, as a hand that reaches in does not."""
-        return abs(self._progress) > max(_CROSSING, 0.85 * self._path)
+        return self.travel.furthest > PASSAGE / 2 or self.was_brought
 
     def expected(self, now: float) -> Box:
-        shift, box = self.velocity * (now - self.seen), self.blob.box
+        shift, box = self.travel.velocity * (now - self.seen), self.blob.box
         return Box(round(box.x + shift.real), round(box.y + shift.imag), box.width, box.height)
 
     def follow(self, blob: Blob, look: Look, waver: np.ndarray) -> None:
-        step, elapsed = blob.centre - self.blob.centre, look.time - self.seen
-        # A thing keeps its size as it moves. Flames, leaves and blobs that merge do not.
-        growth = max(blob.area, self.blob.area) / min(blob.area, self.blob.area)
-        is_cut = blob.contact or self.blob.contact
-        if growth < (2.5 if is_cut else 1.6):
-            weight = 0.6 if self._steady_steps else 1.0
-            if self._steady_steps:
-                self._surprise += abs(step - self.velocity * elapsed)
-            self.velocity += weight * (step / elapsed - self.velocity)
-            self._progress += step
-            self._path += abs(step)
-            self._steady_steps += 1
+        self.travel.add(self.blob, blob, look.time - self.seen)
+        self._usual_area += (1 if self.blob.contact else 0.3) * (self.blob.area - self._usual_area)
         self.previous, self.blob, self.seen = self.blob.box, blob, look.time
         self.looks += 1
-        if abs(self._progress) >= self._path / 2 and self._steady_steps >= 0.6 * (self.looks - 1):
-            self.furthest = max(self.furthest, abs(self._progress))
-            is_smooth = self._surprise < 0.5 * self._path or blob.area > 200
-            steps = 2 if self.came_in and (self.has_crossed or blob.area > 100) else 5
-            self.has_passed |= (
-                self.furthest >= _PASSAGE and is_smooth and self._steady_steps >= steps
-            )
+        self.is_crowded = False
         if self.still_since > look.time or not self._is_as_anchored(look):
             self.anchor(look, waver)
+
+    def check_rest(self, rest: Appearance, look: Look) -> np.ndarray | None:
+        """Compare it with how it came to rest. If it is intact, return the pixels that are."""
+        blob, changed = rest.blob, rest.changed(look)
+        if self.is_intact:
+            self.disturbed_at = look.time if self.altered < _UNTOUCHED else math.inf
+        self.altered = changes.share(changed, blob.mask)
+        if rest.remaining(look) < _GONE:
+            self.rest, self.altered = None, 1.0
+        if not self.is_intact:
+            return None
+        self.blob, self.seen, self.still_since, self.travel.velocity = blob, look.time, math.inf, 0j
+        return cv2.subtract(blob.mask, changed)
+
+    def succeed(self, earlier: "Track") -> None:
+        """Go on with the track of an object that has passed behind something."""
+        self.entered, self.came_in = earlier.entered, earlier.came_in
+        self.reported |= earlier.reported
+        self.identity, self.is_leaving = earlier.identity, earlier.is_leaving
+        self.travel.has_passed |= earlier.travel.has_passed
+        self.shots = sorted(self.shots + earlier.shots, key=lambda shot: -shot.merit)[:SHOTS_KEPT]
+        earlier.shots = []
+
+    def part_from(self, parent: "Track") -> None:
+        is_arm = parent.came_in and parent.blob.area > 100
+        self.was_brought |= parent.has_travelled or is_arm
+        self.family = parent.family
+        if parent.identity and 5 * self.blob.area > parent.identity.area:
+            self.identity = parent.identity
 
     def take_over(self, other: "Track") -> None:
         """Join a track that turns out to have been a piece of the same object."""
@@ -142,16 +166,17 @@ class Track:
         """How good a cutout its blob would make: whole, alone, large and central."""
         blob = self.blob
         off_centre = abs(blob.centre - complex(shape[1], shape[0]) / 2) / SIDE
-        merit = math.log(blob.area) - off_centre - 2 * blob.contact / blob.size
+        swelling = max(0.0, math.log(blob.area / self._usual_area))  # a shadow has joined it
+        merit = math.log(blob.area) - 2 * swelling - off_centre - 2 * blob.contact / blob.size
         return merit + 10 * blob.is_whole - 5 * self.is_crowded
 
     def wants(self, merit: float, now: float) -> bool:
-        near = [shot for shot in self.shots if now - shot.time < _SHOTS_APART]
+        near = [shot for shot in self.shots if now - shot.time < SHOTS_APART]
         rivals = near or self.shots[SHOTS_KEPT - 1 :]
         return all(merit > shot.merit for shot in rivals)
 
     def keep(self, new: Shot) -> None:
-        others = [shot for shot in self.shots if new.time - shot.time >= _SHOTS_APART]
+        others = [shot for shot in self.shots if new.time - shot.time >= SHOTS_APART]
         self.shots = sorted([*others, new], key=lambda shot: -shot.merit)[:SHOTS_KEPT]
 
     def _is_as_anchored(self, look: Look) -> bool:
