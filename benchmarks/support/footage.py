@@ -18,11 +18,24 @@ SLACK = 1.5  # seconds by which a report may miss an event's span
 Span = tuple[float, float]
 
 
-def clips() -> dict[Path, list[Span]]:
-    """Each clip with the spans of its events, less the objects that are there from the start."""
+def _index() -> Path:
     index = Path(os.environ.get("OMMATID_DATA", "data")) / "footage/events.json"
     if not index.exists():
         sys.exit(f"{index} is missing; docs/benchmarks/watching.md says what it holds")
+    return index
+
+
+def sources() -> str:
+    sources = {
+        f"- {clip['repo']} at {clip['commit'][:10]}: {clip['credit']}; {clip['licence']}"
+        for clip in json.loads(_index().read_text()).values()
+    }
+    return "\n".join(sorted(sources))
+
+
+def clips() -> dict[Path, list[Span]]:
+    """Each clip with the spans of its events, less the objects that are there from the start."""
+    index = _index()
     return {
         index.parent / name: [(e["from"], e["to"]) for e in clip["events"] if not e.get("at_start")]
         for name, clip in json.loads(index.read_text()).items()

@@ -29,7 +29,7 @@ def open_source(spec: str, loop: bool = False) -> Source:
     path = Path(spec).expanduser()
     if word.startswith(("/dev/video", "/dev/v4l/")) or path.is_char_device():
         return LiveSource(spec, partial(cameras.v4l2_camera, path))
-    if not word or not path.exists():
+    if not word or not (path.is_dir() or path.is_file()):
         raise OmmatidError(
             f"source {cameras.without_secrets(spec)!r} is not a folder, a file, /dev/videoN, "
             "picamera2, rtsp://… or auto"

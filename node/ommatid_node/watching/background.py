@@ -22,6 +22,7 @@ _SAMPLES = 20, 15  # across and down, for the exposure
 _YOUTH, _LEARN_EVERY = 0.8, 0.55  # seconds
 _COLOUR_MEMORY, _WAVER_MEMORY, _LANDMARK_MEMORY = 3.0, 4.0, 5.0  # seconds
 _WAVER_TOLERATED = 4.5  # times the mean wavering, which is about 3 σ of Gaussian noise
+_DEEP_BANDS = 12  # log units; they would mislead a fit of the offset
 _SHAKEN = 0.25  # share of the landmarks that must differ before the pose is measured
 _LEAST_SWAY, _FURTHEST_SWAY = 0.3, SIDE / 8  # pixels
 _MARGIN = np.pad(
@@ -64,6 +65,7 @@ class Background:
         self._mean = self._fine(frame).astype(np.float32)
         self._waver = np.zeros((height, width, 3), np.float32)
         self._exposure, self._misfit = Exposure.unchanged(), 0.0
+        self._is_banded = False
         self._pose: np.ndarray | None = None
         self._learnt, self._lessons = now, 0
         self._derive()
@@ -89,6 +91,7 @@ class Background:
             if mended > 3 * cv2.countNonZero(cv2.subtract(again.differing, seen.differing)):
                 self._pose, seen, lost = pose, again, self._landmarks_lost(again.differing)
         colours, deviation, excess, differing, bands = seen
+        self._is_banded = bands is not None and np.ptp(bands) > _DEEP_BANDS
         foreground = differing
         if cv2.countNonZero(differing):
             foreground = shapes.filled(shapes.closed(changes.solid(excess, differing)))
@@ -179,7 +182,7 @@ class Background:
 
         if (now := misfit()) > self._misfit + 0.6:
             pairs = self._samples.reshape(-1, 3), samples.reshape(-1, 3)
-            self._exposure = Exposure.between(*pairs, _MARGIN)
+            self._exposure = Exposure.between(*pairs, _MARGIN, gain_only=self._is_banded)
             self._misfit = min(misfit(), 6)
         else:
             self._misfit = min(self._misfit, now)

@@ -30,6 +30,13 @@ class Blob(NamedTuple):
         return complex(self.box.x + self.box.width / 2, self.box.y + self.box.height / 2)
 
     @property
+    def centroid(self) -> complex:
+        """It is dearer than `centre`, but a wisp at the outline hardly moves it."""
+        sums = cv2.moments(self.mask, binaryImage=True)
+        middle = complex(sums["m10"], sums["m01"]) / max(1, sums["m00"])
+        return complex(self.box.x, self.box.y) + middle
+
+    @property
     def is_whole(self) -> bool:
         """Whether the border neither cuts it nor lets an arm in to hold it."""
         return self.contact <= _THIN * self.size

@@ -129,7 +129,7 @@ class Outline:
         deviation = cv2.absdiff(shapes.opponents(ratio), np.full_like(ratio, 128))
         excess = cv2.subtract(deviation, changes.vividness(changes.colours_of(self._before)))
         foreign = changes.foreign(excess, 3 + noise // 2)
-        edges = shapes.above(contrast, 6 + 3 * noise)
+        edges = shapes.above(contrast, 8 + 2 * noise)
         # Beyond the rough mask, only a calm background can be trusted to show more of the object.
         calm = cv2.inRange(waver, (0, 0, 0), (12, 8, 8))
         allowed = cv2.bitwise_or(cv2.dilate(self._rough, changes.SQUARE), calm)
@@ -141,7 +141,7 @@ class Outline:
             for part in shapes.parts_of(found)
             if changes.share(self._rough, shapes.mask_of([part], found.shape)) > 0.25
         ]
-        mask = shapes.mask_of(parts, found.shape)
+        mask = shapes.mask_of(parts and shapes.belonging_to(parts[0], parts), found.shape)
         return mask if changes.share(mask, self._rough) > 0.4 else self._rough
 
 

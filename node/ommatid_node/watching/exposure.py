@@ -23,7 +23,9 @@ class Exposure:
         return cls(np.ones(3), np.zeros(3))
 
     @classmethod
-    def between(cls, reference: np.ndarray, frame: np.ndarray, margin: np.ndarray) -> "Exposure":
+    def between(
+        cls, reference: np.ndarray, frame: np.ndarray, margin: np.ndarray, gain_only: bool
+    ) -> "Exposure":
         """Fit N×3 samples robustly. `margin` marks those near the border."""
         usable = np.maximum(reference, frame).max(axis=1) < CLIPPED
         # A near object may cover most of the frame, but seldom most of its margin.
@@ -37,7 +39,7 @@ class Exposure:
         gain, offset = ratios[len(ratios) // 2], np.zeros(3, np.float32)
 
         before, after = before[usable], after[usable]
-        for _ in range(2):
+        for _ in range(0 if gain_only else 2):
             errors = np.abs(after - before * gain - offset).sum(axis=1)
             agree = errors <= 3 + 3 * np.sort(errors)[len(errors) // 4]
             x, y = before[agree], after[agree]

@@ -71,7 +71,7 @@ def _fit(track: Track, expected: Box, blob: Blob, now: float) -> float:
         if blob.area < track.blob.area / 12 and track.blob.contact:
             return 0  # it has gone out of view, and this is a trace
         union = expected.width * expected.height + blob.box.width * blob.box.height - common
-        standing = 1 if track.looks >= _ESTABLISHED else 0.5
+        standing = 0.2 if track.travel.is_erratic else 1 if track.looks >= _ESTABLISHED else 0.5
         # What moves in front of a resting object keeps the blob that they make together.
         return 1 + common / union * standing * (0.05 if track.rest else 1)
     if track.rest or sizes < (0.15 if track.blob.contact else 0.4):

@@ -73,7 +73,7 @@ class Scene:
             if verdicts.continues(other, track):
                 other.succeed(track)
                 return
-        if not (track.travel.has_passed or track.reported or track.came_in):
+        if not (track.travel.has_passed or track.reported or track.came_in or track.still_for > 0):
             self._mark_restless(track.blob)
 
     def absorb(self, track: Track, blob: Blob) -> None:
@@ -134,7 +134,7 @@ class Scene:
             for blob in (track.blob, track.rest.blob) if track.rest else (track.blob,):
                 place = blob.box.grown(2 + round(blob.size / 4)).slices
                 covered[place] = 255
-                if blob.area > verdicts.TINY or track.has_travelled or track.still_for > 0:
+                if verdicts.may_be_object(track, self.background):
                     objects[place] = 255
         self.background.learn(self.look, covered, objects)
 

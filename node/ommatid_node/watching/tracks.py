@@ -105,7 +105,9 @@ class Track:
 
     @property
     def has_travelled(self) -> bool:
-        return self.travel.furthest > PASSAGE / 2 or self.was_brought
+        travel = self.travel
+        has_begun = travel.furthest > PASSAGE / 2 or self.was_brought
+        return travel.has_passed or (has_begun and not travel.is_erratic)
 
     def expected(self, now: float) -> Box:
         shift, box = self.travel.velocity * (now - self.seen), self.blob.box
@@ -183,7 +185,10 @@ class Track:
         if self._anchor is None:
             return False
         then, blob = self._anchor.blob, self.blob
-        if abs(then.centre - blob.centre) > _wobble(blob) or not 0.8 < blob.area / then.area < 1.25:
+        if (
+            abs(then.centroid - blob.centroid) > _wobble(blob)
+            or not 0.8 < blob.area / then.area < 1.25
+        ):
             return False
         return changes.share(self._anchor.changed(look), then.mask) < _STIRRED
 

@@ -30,18 +30,23 @@ class Travel:
         self.has_passed = False
         self._came_in = came_in
         self._whole, self._leg = _Leg(), _Leg()
-        self._jumps = 0
+        self._jumpiness = 0.0  # the share of recent steps in which its size jumped
 
     @property
     def has_crossed(self) -> bool:
         """Whether it went one way across much of the view, as a hand that reaches in does not."""
         return abs(self._whole.progress) > max(_CROSSING, 0.85 * self._whole.length)
 
+    @property
+    def is_erratic(self) -> bool:
+        return self._jumpiness > 0.33
+
     def add(self, before: Blob, after: Blob, seconds: float) -> None:
         growth = max(before.area, after.area) / min(before.area, after.area)
         if growth >= (_GROWTH_AT_BORDER if before.contact or after.contact else _GROWTH):
-            self._jumps += 1
+            self._jumpiness += 0.15 * (1 - self._jumpiness)
             return
+        self._jumpiness *= 0.85
         step = after.centre - before.centre
         surprise = abs(step - self.velocity * seconds)
         self.velocity += (0.6 if self._whole.steps else 1) * (step / seconds - self.velocity)
@@ -52,7 +57,7 @@ class Travel:
         is_smooth = is_large or leg.surprise < 2 + leg.length / 2
         if not is_smooth or abs(leg.progress) < 0.7 * leg.length - 2:
             self._leg = _Leg()  # it has turned back, or bounced
-        elif 2 * self._jumps <= self._whole.steps + 2:
+        elif not self.is_erratic:
             self.furthest = max(self.furthest, abs(leg.progress))
             steps = 2 if self._came_in and (is_large or self.has_crossed) else 5
             self.has_passed |= abs(leg.progress) >= PASSAGE and leg.steps >= steps

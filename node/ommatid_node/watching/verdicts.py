@@ -37,10 +37,12 @@ def stands_out(blob: Blob, look: Look, restlessness: float) -> bool:
 def is_thing(outline: Outline, has_moved: bool = False) -> bool:
     """Whether it is neither a shadow, nor a patch of light, nor the place that something left."""
     brightness, hue = outline.strength()
-    if brightness + hue < (12 if outline.shot.blob.area > LARGE else 20):
+    is_large = outline.shot.blob.area > LARGE
+    if brightness + hue < (12 if is_large else 20):
         return False
     # Before a busy background an outline proves little, but a ghost does not move.
-    is_distinct = (has_moved and hue > 10 + brightness / 3) or outline.sharpness() > _SHARP
+    sharp = _SHARP if has_moved or is_large else _SHARP + 0.3
+    is_distinct = (has_moved and hue > 10 + brightness / 3) or outline.sharpness() > sharp
     return is_distinct and not outline.is_only_light()
 
 
@@ -50,7 +52,8 @@ def seconds_to_rest(track: Track, shape: tuple[int, int]) -> float:
     appeared_at_once = track.still_since == track.entered and not track.was_brought and share > 0.02
     if not track.blob.is_whole and not appeared_at_once:
         return HELD_SECONDS
-    return (_SMALL_SECONDS if share < 0.004 else SETTLE_SECONDS) + 2 * track.restlessness
+    doubt = 0 if appeared_at_once else 2 * track.restlessness
+    return (_SMALL_SECONDS if share < 0.004 else SETTLE_SECONDS) + doubt
 
 
 def is_background(track: Track, outline: Outline, is_due: bool, shape: tuple[int, int]) -> bool:
@@ -127,7 +130,7 @@ def had_stood(track: Track, background: Background) -> bool:
 
 def is_scenery(track: Track, background: Background) -> bool:
     """Whether it keeps moving and gets nowhere."""
-    if track.rest or track.still_for > SETTLE_SECONDS / 2:
+    if track.identity or track.reported or track.still_for > SETTLE_SECONDS / 2:
         return False
     box, (height, width) = track.blob.box, background.shape
     if background.is_young(track.entered) and max(box.width / width, box.height / height) > 0.95:
@@ -137,9 +140,19 @@ def is_scenery(track: Track, background: Background) -> bool:
     return track.seen - track.entered > (2.5 if track.came_in else 0.8)
 
 
+def may_be_object(track: Track, background: Background) -> bool:
+    """Whether it is credible enough that its pixels must not be learnt as wavering."""
+    if track.rest or track.has_travelled or track.still_for > 0:
+        return True
+    is_unexpected = track.restlessness < 0.1 and not background.is_young(track.entered)
+    return is_unexpected and (track.came_in or track.looks == 1)
+
+
 def continues(track: Track, lost: Track) -> bool:
     """Whether it came out just ahead of where the other vanished, and goes the same way."""
     if track.came_in or track.reported or track.entered <= lost.entered or not lost.has_travelled:
+        return False
+    if lost.blob.contact or track.travel.furthest < 2:
         return False
     size = max([lost.blob.size, *(shot.blob.size for shot in lost.shots)])
     course = lost.blob.centre - lost.first.centre

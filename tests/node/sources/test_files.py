@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -85,3 +86,15 @@ def test_video_does_not_import_pillow(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
     monkeypatch.setitem(sys.modules, "ommatid_node.sources.images", None)
     assert open_source(str(path)).read(0)
+
+
+def test_linked_subfolders_are_used_and_what_is_skipped_is_named(tmp_path, caplog):
+    write_grey(tmp_path / "elsewhere/1.png", 2)
+    write_grey(tmp_path / "source/a.png", 1)
+    (tmp_path / "source/more").symlink_to(tmp_path / "elsewhere")
+    os.mkfifo(tmp_path / "source/pipe.jpg")
+    frames = everything(open_source(str(tmp_path / "source")))
+    assert [frame.picture[0, 0, 0] for frame in frames] == [1, 2]
+    assert "pipe.jpg" in caplog.text
+    with pytest.raises(OmmatidError, match="is not a folder, a file"):
+        open_source(str(tmp_path / "source/pipe.jpg"))
