@@ -12,6 +12,7 @@ from ommatid_node.camera.config import load_config
 from tests.support import synthetic
 from tests.support.console import Command, chromium, make_site, serve
 from tests.support.fleet import Fleet
+from tests.support.models import write_views
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 expect.set_options(timeout=60_000)
@@ -114,7 +115,7 @@ def test_signing_in_and_managing_cameras_and_objects_on_a_phone(
 ):
     monkeypatch.setenv("OMMATID_TOKEN", "a-token-of-enough-length")
     page.set_viewport_size({"width": 360, "height": 740})
-    photos = synthetic.write_photos(tmp_path / "photos", count=1, views=2).popitem()[1]
+    photos = write_views(tmp_path / "photos", STRANGER, (0, 180))
     with running() as run:
         run.see(0)
         page.goto(run.url + "#cameras")
