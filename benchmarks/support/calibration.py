@@ -4,7 +4,7 @@
 
 The models have 1, 3, 10 or 70% of a set's objects, with few photos or many, trained or enrolled.
 Strangers weigh as much as known objects. The loss is the log loss, plus a penalty on any kind of
-model that refuses too few strangers.
+model that refuses too few strangers, and a smaller one on right answers that go unnamed.
 """
 
 import json
@@ -22,6 +22,7 @@ from sklearn.cluster import KMeans
 
 from benchmarks.support import protocols
 from ommatid_host.recognition import confidence
+from ommatid_host.recognition.examples import pack_views
 from ommatid_host.recognition.model import Model
 from ommatid_host.recognition.recognizer import Recognizer
 from ommatid_host.training.copies import in_grey
@@ -29,8 +30,11 @@ from ommatid_host.training.learning import enroll, train
 from ommatid_node.encoder import Encoder
 from ommatid_node.sources.images import load_image
 from ommatid_node.watching.foreground import cut_out
+from ommatid_node.words.atoms import to_int16
 
-REFUSED, PENALTY = 0.85, 10
+REFUSED, PENALTY, MISS = 0.85, 20, 0.7
+FULL = 57  # words in 64 B
+FEWER_WORDS = (FULL, 20), (22, 22), (8, 8)  # in a model's views, and in a sighting's
 SETS = {
     "cartons": protocols.cartons,
     "vegetables": protocols.vegetables,
@@ -92,48 +96,66 @@ def plan():
         yield "default", name, objects, 10, seed > 2, seed
 
 
+def respelt(model, words, count):
+    """Return about the `count` words that a smaller budget would give, from a view's words."""
+    vocabulary, words = model.profile.vocabulary, np.array(words, np.int32)
+    if count == FULL or not len(words):
+        return words
+    description = to_int16(vocabulary.vectors([words])[0], vocabulary.are_grey([words])[0])
+    return vocabulary.words(description, count)
+
+
+def outcomes(model, views, counts):
+    """Yield a sighting's size, the terms, whether each answer is right, and whether it could be."""
+    examples = [
+        each._replace(words=pack_views([respelt(model, view, counts[0]) for view in each.views]))
+        for each in model.examples()
+    ]
+    classifier = Recognizer(Model.of(model.profile, examples)).classifier
+    names = np.array([name for name, _ in views])
+    words = [respelt(model, view, counts[1]) for _, view in views]
+    triples = protocols.triples(names, np.random.default_rng(0))
+    for rows in filter(len, (np.arange(len(names))[:, None], triples)):
+        numbers, scores, evidence = classifier.weigh([[words[n] for n in row] for row in rows])
+        best, shown = np.array(model.objects)[numbers[scores.argmax(1)]], names[rows[:, 0]]
+        known = np.isin(shown, model.objects)
+        yield rows.shape[1], (confidence.terms(scores, evidence), best == shown, known)
+
+
 def gather(folder):
-    """Return each kind of model's terms, whether each answer is right, and whether it could be."""
+    """Return the outcomes of each kind of model and sighting."""
     kinds = defaultdict(list)
-    for arguments in plan():
-        model, lights = trial(folder, *arguments)
-        classifier = Recognizer(model).classifier
-        for light, views in enumerate(lights):
-            names = np.array([name for name, _ in views])
-            triples = protocols.triples(names, np.random.default_rng(0))
-            for rows in filter(len, (np.arange(len(names))[:, None], triples)):
-                sightings = [[np.array(views[view][1]) for view in row] for row in rows]
-                numbers, scores, evidence = classifier.weigh(sightings)
-                best, shown = np.array(model.objects)[numbers[scores.argmax(1)]], names[rows[:, 0]]
-                found = (
-                    confidence.terms(scores, evidence),
-                    best == shown,
-                    np.isin(shown, model.objects),
-                )
-                kinds[*arguments[:-1], light, rows.shape[1]].append(found)
-    joined = {
-        kind: [*map(np.concatenate, zip(*found, strict=True))] for kind, found in kinds.items()
-    }
+    for *kind, seed in plan():
+        model, lights = trial(folder, *kind, seed)
+        variants = [(light, (FULL, FULL)) for light in range(len(lights))]
+        variants += [(0, counts) for counts in FEWER_WORDS if seed == 1 and not kind[-1]]
+        for light, counts in variants:
+            for size, found in outcomes(model, lights[light], counts):
+                kinds[*kind, light, counts, size].append(found)
+    joined = {kind: [*map(np.concatenate, zip(*all, strict=True))] for kind, all in kinds.items()}
     return {kind: found for kind, found in joined.items() if found[2].any()}
 
 
 def loss(weights, kinds):
     total = 0.0
-    for (*_, enrolled, grey, views), (terms, right, known) in kinds.items():
+    for (*_, enrolled, grey, counts, views), (terms, right, known) in kinds.items():
         odds = terms @ weights
         surprise = np.logaddexp(0, np.where(right, -odds, odds))
         refused = expit(-4 * odds[~known]).mean()
         cost = (surprise[known].mean() + surprise[~known].mean()) / 2
         cost += PENALTY * max(0, REFUSED - refused) ** 2
-        total += cost / (1 + enrolled + grey + (views > 1))  # the usual use counts most
+        cost += MISS * (expit(-4 * odds) * right)[known].mean()
+        total += cost / (
+            1 + enrolled + grey + (views > 1) + 2 * (counts[1] < FULL)
+        )  # the usual use counts most
     return total / len(kinds) + 2e-5 * weights @ weights
 
 
 if __name__ == "__main__":
     kinds = gather(Path(sys.argv[1]))
-    weights = minimize(loss, confidence.WEIGHTS, (kinds,)).x.round(2)
-    print("recipe, set, objects, photos, enrolled, grey, views: % named / refused")
+    weights = minimize(loss, np.zeros(len(confidence.WEIGHTS)), (kinds,)).x.round(2)
+    print("recipe, set, objects, photos, enrolled, grey, words, views: % named / refused")
     for kind, (terms, right, known) in sorted(kinds.items()):
         named = terms @ weights > 0
         print(*kind, f"{np.mean((named & right)[known]):.0%} / {np.mean(~named[~known]):.0%}")
-    print(weights.tolist())
+    print(dict(zip(confidence.WEIGHTS, weights.tolist(), strict=True)))

@@ -9,9 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 # Fitted by `python -m benchmarks.support.calibration`, on splits of training photos.
-WEIGHTS = np.array(
-    [-1.68, 4.64, -2.91, 5.33, -2.33, -1.93, -0.45, -4.04, 3.19, -1.3, -0.11, 0.8, -1.11, 1.55]
-)
+WEIGHTS = {
+    "constant": -0.32,
+    "best score": 7.03,
+    "second score": -3.13,
+    "likeness": 2.89,
+    "own likeness": -3.46,
+    "rival likeness": -0.23,
+    "log examples": -1.02,
+    "alone": -1.88,
+    "alone × likeness": 3.61,
+    "alone × own likeness": -0.78,
+    "noise": 2.77,
+    "noise × likeness": 0.76,
+    "own noise": -2.39,
+    "own noise × likeness": -2.45,
+    "night": -1.23,
+    "night × best score": 2.82,
+    "fused": -2.14,
+    "fused × best score": 3.09,
+}
+_WORDS_A_NAT = 16  # k words spell a vector with a squared error of about exp(−k / this)
 RIVAL_SLOPE = 10  # the log of how much less likely an object is, for each unit less of its score
 
 
@@ -22,19 +40,24 @@ class Evidence(NamedTuple):
     own_likeness: np.ndarray  # of the object's own examples
     rival_likeness: np.ndarray  # of its rivals' examples
     examples: np.ndarray
+    own_words: np.ndarray  # in each of the object's views
+    words: np.ndarray  # in each of the sighting's
     night: np.ndarray  # the share of views that are grey
     views: np.ndarray
     objects: int  # in the model
 
 
 def terms(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Return a row for each sighting. `scores` are sightings × objects."""
+    """Return a row for each sighting, in the order of WEIGHTS. `scores` are sightings × objects."""
     second, first = np.sort(np.c_[scores, np.zeros((len(scores), 1))])[:, -2:].T
     likeness, own, ones = evidence.likeness, evidence.own_likeness, np.ones(len(scores))
     alone = ones / evidence.objects  # with few rivals, likeness must do what the score cannot
     fused = 1 - 1 / evidence.views  # a stranger seldom looks like one object from every side
     columns = [ones, first, np.maximum(second, 0), likeness, own, evidence.rival_likeness]
     columns += [np.log(evidence.examples), alone, alone * likeness, alone * own]
+    for count in evidence.words, evidence.own_words:  # few words make all likenesses lower
+        noise = np.exp(-count / _WORDS_A_NAT)
+        columns += [noise, noise * likeness]
     return np.stack(
         [*columns, evidence.night, evidence.night * first, fused, fused * first], axis=1
     )
@@ -42,7 +65,7 @@ def terms(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
 
 def probabilities(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Return each object's probability, in the order of the scores. The rest is a stranger's."""
-    best = 1 / (1 + np.exp(-terms(scores, evidence) @ WEIGHTS))[:, None]
+    best = 1 / (1 + np.exp(-terms(scores, evidence) @ [*WEIGHTS.values()]))[:, None]
     ratios = np.exp(RIVAL_SLOPE * (scores - scores.max(1, keepdims=True)))
     others = ratios.sum(1, keepdims=True) - 1
     best = np.minimum(best, 1 / (1 + others))  # two that score alike cannot both be likely

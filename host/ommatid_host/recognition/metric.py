@@ -30,6 +30,7 @@ class Rows(NamedTuple):
 
     vectors: np.ndarray
     examples: np.ndarray  # the number of each view's example
+    word_count: float  # of a typical view
     lights: np.ndarray  # views × 2: whether it serves by DAY, and by NIGHT
 
 
@@ -37,12 +38,12 @@ def rows_of(vocabulary: VectorVocabulary, groups: Sequence[Group]) -> Iterator[R
     for first in range(0, len(groups), _CHUNK):
         chunk = [list(_views(vocabulary, group)) for group in groups[first : first + _CHUNK]]
         words, examples, by_day = zip(*chain(*chunk), strict=True)
-        columns = vocabulary.vectors(words), np.array(examples), np.array(by_day)
+        columns = vocabulary.vectors(words), *map(np.array, (examples, [*map(len, words)], by_day))
         ends = np.cumsum([len(views) for views in chunk[:-1]], dtype=int)
         parts = (np.split(column, ends) for column in (*columns, vocabulary.are_grey(words)))
-        for vectors, numbers, day, grey in zip(*parts, strict=True):
+        for vectors, numbers, counts, day, grey in zip(*parts, strict=True):
             # With no grey view, as when it was taught by day, an object's others must do.
-            yield Rows(vectors, numbers, np.stack([day, grey | ~grey.any()], axis=1))
+            yield Rows(vectors, numbers, counts.mean(), np.stack([day, grey | ~grey.any()], axis=1))
 
 
 def _views(vocabulary: VectorVocabulary, group: Group) -> Iterator[tuple[np.ndarray, int, bool]]:

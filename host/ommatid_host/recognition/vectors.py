@@ -91,15 +91,17 @@ class VectorClassifier:
                 scores[views, column] = kernel(cosines) @ fit.weights
         fused = np.where(wanted, fuse_runs(scores, sizes), -np.inf)
 
-        best, facts = numbers[fused.argmax(1)][owners], np.empty((len(queries), 4))
+        best, facts = numbers[fused.argmax(1)][owners], np.empty((len(queries), 5))
         for number, light in set(zip(best.tolist(), lights.tolist(), strict=True)):
             views, fit = (best == number) & (lights == light), self._regression(number, light)
             cosines = queries[views] @ self._table[fit.rows[: fit.own_count]].T
             facts[views, 0] = _mean_of_highest(cosines)
-            facts[views, 1:] = fit.own_likeness, fit.rival_likeness, fit.examples
-        likeness, own, rival, examples, night = fuse_runs(np.c_[facts, lights], sizes).T
-        evidence = Evidence(likeness, own, rival, examples, night, sizes, len(self._groups))
-        return numbers, fused, evidence
+            own_words = self._rows[number].word_count
+            facts[views, 1:] = fit.own_likeness, fit.rival_likeness, fit.examples, own_words
+        facts = np.c_[facts, [len(view) for view in words], lights]
+        means = np.add.reduceat(facts, sizes.cumsum() - sizes) / sizes[:, None]
+        means[:, :1] = fuse_runs(facts[:, :1], sizes)
+        return numbers, fused, Evidence._make([*means.T, sizes, len(self._groups)])
 
     def _candidates(
         self, queries: np.ndarray, lights: np.ndarray, owners: np.ndarray
