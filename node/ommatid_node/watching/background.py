@@ -19,7 +19,7 @@ from ommatid_node.watching.silhouette import Box
 SIDE = 160  # the long side of the images that are tracked; outlines use twice that
 _SHORTEST_SIDE = 8
 _SAMPLES = 20, 15  # across and down, for the exposure
-_YOUTH, _LEARN_EVERY = 0.8, 0.55  # seconds
+_YOUTH, _LEARN_EVERY = 0.8, 0.9  # seconds
 _COLOUR_MEMORY, _WAVER_MEMORY, _LANDMARK_MEMORY = 3.0, 4.0, 5.0  # seconds
 _WAVER_TOLERATED = 4.5  # times the mean wavering, which is about 3 σ of Gaussian noise
 _DEEP_BANDS = 12  # log units; they would mislead a fit of the offset
@@ -28,7 +28,7 @@ _LEAST_SWAY, _FURTHEST_SWAY = 0.3, SIDE / 8  # pixels
 _MARGIN = np.pad(
     np.zeros((_SAMPLES[1] - 4, _SAMPLES[0] - 4), bool), 2, constant_values=True
 ).ravel()
-_UNSEEN_STEP, _UNSEEN_VALUES = 9, 10  # grey levels, and how many values may move by more
+_UNSEEN_STEP, _UNSEEN_VALUES = 11, 10  # grey levels, and how many values may move by more
 _SPECK = np.ones((2, 2), np.uint8)
 
 
@@ -65,31 +65,38 @@ class Background:
         self._mean = self._fine(frame).astype(np.float32)
         self._waver = np.zeros((height, width, 3), np.float32)
         self._exposure, self._misfit = Exposure.unchanged(), 0.0
-        self._is_banded = False
+        self._is_banded, self._hidden = False, 0.0
         self._pose: np.ndarray | None = None
         self._learnt, self._lessons = now, 0
         self._derive()
-        self._last_colours, self._last_coarse = self.colours, self._coarse
+        self._last_colours, self._last_glance = self.colours, self._coarse
         self._landmarks, self._surveyed = Landmarks(self._coarse), now
 
     def compare(self, frame: np.ndarray, now: float, unless_same: bool) -> Look | None:
         """With `unless_same`, return None at little cost if nothing has changed since last time."""
+        glance = cv2.resize(frame, self.shape[::-1])  # it reads only a quarter of a large frame
+        if unless_same and _is_same(glance, self._last_glance):
+            return None
+        self._last_glance = glance
         fine = self._fine(frame)
         coarse = _half(fine)
-        if unless_same and _is_same(coarse, self._last_coarse):
-            return None
-        self._last_coarse = coarse
         samples = _sampled(coarse, self._pose)
         self._follow_exposure(samples)
         lit = self._exposure.undone(coarse, self._coarse)
         seen = self._differences(lit, self._pose)
         lost = self._landmarks_lost(seen.differing)
-        if lost > _SHAKEN and (pose := self._new_pose(lit)) is not self._pose:
+        # Landmarks that a new pose did not bring back are hidden, and not worth another try.
+        self._hidden = min(self._hidden * 0.97, lost)
+        if (
+            lost > _SHAKEN + self._hidden / 2
+            and (pose := self._new_pose(lit, lost)) is not self._pose
+        ):
             again = self._differences(lit, pose)
             # Following a belt would mend the belt, but spoil all that stands beside it.
             mended = cv2.countNonZero(cv2.subtract(seen.differing, again.differing))
             if mended > 3 * cv2.countNonZero(cv2.subtract(again.differing, seen.differing)):
                 self._pose, seen, lost = pose, again, self._landmarks_lost(again.differing)
+                self._hidden = 0.0
         colours, deviation, excess, differing, bands = seen
         self._is_banded = bands is not None and np.ptp(bands) > _DEEP_BANDS
         foreground = differing
@@ -187,7 +194,8 @@ class Background:
         else:
             self._misfit = min(self._misfit, now)
 
-    def _new_pose(self, lit: np.ndarray) -> np.ndarray | None:
+    def _new_pose(self, lit: np.ndarray, lost: float) -> np.ndarray | None:
+        self._hidden = lost
         pose = self._landmarks.pose_of(lit, self._pose)
         if pose is None or distance(pose, self._pose) < _LEAST_SWAY:
             return self._pose

@@ -42,9 +42,7 @@ class Shot(NamedTuple):
             middle = np.array([blob.centre.real, blob.centre.imag])
             shift = (look.pose @ (*middle, 1) - middle) * look.frame.shape[1] / width
             place = place._replace(x=place.x + round(shift[0]), y=place.y + round(shift[1]))
-        size = max(1, place.width), max(1, place.height)
-        centre = place.x + (size[0] - 1) / 2, place.y + (size[1] - 1) / 2
-        picture = cv2.getRectSubPix(look.frame, size, centre)
+        place, picture = _cropped(look.frame, place)
         bands = None if look.bands is None else look.bands[region.slices[0]]
         return cls(look.time, merit, blob, region, place, picture, others, look.exposure, bands)
 
@@ -143,6 +141,15 @@ class Outline:
         ]
         mask = shapes.mask_of(parts and shapes.belonging_to(parts[0], parts), found.shape)
         return mask if changes.share(mask, self._rough) > 0.4 else self._rough
+
+
+def _cropped(frame: np.ndarray, place: Box) -> tuple[Box, np.ndarray]:
+    """Copy a part of a frame, repeating the frame's edge where the part reaches past it."""
+    place = place._replace(width=max(1, place.width), height=max(1, place.height))
+    if min(place[:2]) >= 0 and (part := frame[place.slices]).shape[1::-1] == place[2:]:
+        return place, part.copy()
+    centre = place.x + (place.width - 1) / 2, place.y + (place.height - 1) / 2
+    return place, cv2.getRectSubPix(frame, place[2:], centre)
 
 
 def _within(box: Box, region: Box) -> Box:

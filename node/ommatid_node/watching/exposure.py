@@ -17,6 +17,8 @@ class Exposure:
         self.gain = float(gain[1])
         self._forward = _table(_LEVELS * gain + offset)
         self._inverse = _table((_LEVELS - offset) / gain)
+        self._is_identity = np.abs(self._inverse - _LEVELS).max() <= 2
+        self._has_brightened = self._inverse[0, 255].min() < CLIPPED
 
     @classmethod
     def unchanged(cls) -> "Exposure":
@@ -58,8 +60,10 @@ class Exposure:
 
     def undone(self, frame: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Return `frame` in the light of `reference`."""
+        if self._is_identity:
+            return frame
         result = cv2.LUT(frame, self._inverse)
-        if self._inverse[0, 255].min() < CLIPPED:  # what has burnt out may be anything brighter
+        if self._has_brightened:  # what has burnt out may be anything brighter
             burnt = cv2.threshold(frame, CLIPPED, 255, cv2.THRESH_BINARY)[1]
             result = cv2.max(result, cv2.bitwise_and(reference, burnt))
         return result

@@ -16,7 +16,7 @@ from ommatid_node.watching.reports import WatchSettings
 from ommatid_node.watching.tracks import Track
 
 MOST_TRACKS = 24
-_UNREST, _CALMING = 0.3, 0.98  # what a false alarm adds to a place, and each lesson leaves of it
+_UNREST, _CALMING = 0.3, 0.965  # what a false alarm adds to a place, and each lesson leaves of it
 
 
 class Scene:

@@ -19,8 +19,8 @@ from ommatid_node.watching.silhouette import Box
 from ommatid_node.watching.tracks import SHOTS_APART, SHOTS_KEPT, Appearance, Identity, Track
 
 TRACKS_REMEMBERED = 8  # for `another_cutout`
-# Seconds between glances, a little short so that cameras at 15 and 10 frames a second lose none.
-_QUICK_PAUSE, _USUAL_PAUSE = 0.06, 0.095
+# Seconds between glances, a little short so that 15, 10 and 5 frames a second fit them.
+_QUICK_PAUSE, _USUAL_PAUSE, _SLOW_PAUSE = 0.06, 0.095, 0.195
 _WAITING_SECONDS, _IDLE_SECONDS = 0.28, 0.95  # between full looks while the picture stays the same
 _LINGER_SECONDS = 4.0  # what stays on the move is reported this long after its best frame
 _UPHEAVAL_SECONDS = 2.0  # the longest wait for the picture to calm down
@@ -35,6 +35,7 @@ class Tracker:
         self._spare: dict[int, list[Shot]] = {}
         self._shape: tuple[int, ...] = ()
         self._glanced = self._looked = -math.inf
+        self._pause = _USUAL_PAUSE
         self._upheaval: tuple[float, Look] | None = None  # its start, and the first calm look
 
     @property
@@ -44,7 +45,7 @@ class Tracker:
     @property
     def pause(self) -> float:
         """Seconds from one glance to the next. Frames that come sooner cost nothing."""
-        return _QUICK_PAUSE if any(map(verdicts.is_quick, self.tracks)) else _USUAL_PAUSE
+        return self._pause
 
     def update(self, frame: np.ndarray, now: float) -> list[Report]:
         """Take a BGR frame, and the time in seconds at which it was captured."""
@@ -52,7 +53,7 @@ class Tracker:
             return self._restart(frame, now)
         if now - self._glanced < self.pause:
             return []
-        scene, self._glanced = self._scene, now
+        scene, self._glanced, self._pause = self._scene, now, _USUAL_PAUSE
         is_settled = not self._upheaval and all(map(verdicts.is_settled, scene.tracks))
         may_skip = now - self._looked < (_IDLE_SECONDS if is_settled else _WAITING_SECONDS)
         if (look := scene.background.compare(frame, now, may_skip)) is None:
@@ -65,6 +66,9 @@ class Tracker:
         scene.follow(look, foreground)
         reports = [self._judge(track) for track in list(scene.tracks) if track in scene.tracks]
         scene.learn()
+        if not scene.background.is_young(now):
+            needed = min(map(verdicts.longest_pause, scene.tracks), default=math.inf)
+            self._pause = max(_QUICK_PAUSE, min(needed, _SLOW_PAUSE if may_skip else _USUAL_PAUSE))
         return [report for report in reports if report]
 
     def finish(self) -> list[Report]:

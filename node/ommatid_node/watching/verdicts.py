@@ -4,17 +4,18 @@ Lengths and areas are in pixels of the tracked image, and colours in log units. 
 on the footage and the composited scenes of benchmarks/watching.py and the tests.
 """
 
+import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from ommatid_node.watching import changes
 from ommatid_node.watching import silhouette as shapes
 from ommatid_node.watching.background import SIDE, Background, Look
 from ommatid_node.watching.blobs import Blob, gap, likeness
 from ommatid_node.watching.cutouts import Outline
 from ommatid_node.watching.tracks import Identity, Track
+from ommatid_node.watching.travel import PASSAGE
 
 SETTLE_SECONDS = 0.28  # two frames at three a second
 HELD_SECONDS = 2.0  # longer than a hand pauses to put something down
@@ -170,13 +171,15 @@ def are_distinct(track: Track, owner: Track) -> bool:
     return min(track.looks, owner.looks) >= 4 and track.has_travelled and not track.was_brought
 
 
-def is_quick(track: Track) -> bool:
-    """Whether following it takes more than the usual number of looks."""
-    if track.reported or track.restlessness > 0.2:
-        return False
+def longest_pause(track: Track) -> float:
+    """Seconds until it must be looked at again, which is before it has moved by much of itself."""
+    if track.is_intact or (not track.has_travelled and track.restlessness > 0.15):
+        return math.inf
     if track.looks < 3:
-        return track.came_in
-    return track.has_travelled and abs(track.travel.velocity) > max(SIDE / 4, 3 * track.blob.size)
+        return 0 if track.came_in and track.blob.area > TINY else 0.1
+    if track.travel.is_erratic:
+        return 0.1 if track.has_travelled else math.inf
+    return min(0.35 * track.blob.size, PASSAGE / 3) / max(1, abs(track.travel.velocity))
 
 
 def is_settled(track: Track) -> bool:
@@ -216,5 +219,5 @@ def was_dark(look: Look) -> bool:
 
 
 def has_stirred(look: Look, before: Look) -> bool:
-    stirred = changes.changed(look.colours, before.colours, changes.tremble(before.colours) + 4)
+    stirred = shapes.above(cv2.absdiff(look.fine, before.fine)[::4, ::4, 1], 20)
     return cv2.countNonZero(stirred) > 0.1 * stirred.size
