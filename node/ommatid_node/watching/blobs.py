@@ -12,7 +12,7 @@ from ommatid_node.watching.silhouette import Box
 SMALLEST_AREA = 10  # pixels: about a 1,500th of the frame
 MOST_BLOBS = 32
 _THIN = 0.2  # a string or a corner meets the border along less than this share of a blob's size
-_PALETTE_BINS, _PALETTE_RANGES = [5, 7, 7], [0, 160, 93, 163, 93, 163]
+_PALETTE_BINS, _PALETTE_RANGES = [10, 14, 14], [0, 180, 93, 163, 93, 163]
 
 
 class Blob(NamedTuple):
@@ -46,9 +46,12 @@ class Blob(NamedTuple):
 
     def palette(self, colours: np.ndarray) -> np.ndarray:
         """A histogram of its colours that sums to 1."""
-        crop = np.clip(colours[self.box.slices], (0, 93, 93), 162).astype(np.uint8)
+        crop = np.clip(colours[self.box.slices], (0, 98, 98), 157).astype(np.uint8)
         counts = cv2.calcHist([crop], [0, 1, 2], self.mask, _PALETTE_BINS, _PALETTE_RANGES)
-        return counts.ravel() / max(1, self.area)
+        counts = counts.reshape(_PALETTE_BINS)
+        for axis in range(3):  # or a slight change of light would move a colour to another bin
+            counts = counts + (np.roll(counts, 1, axis) + np.roll(counts, -1, axis)) / 2
+        return counts.ravel() / max(1, counts.sum())
 
 
 def find_blobs(foreground: np.ndarray, border: np.ndarray) -> list[Blob]:

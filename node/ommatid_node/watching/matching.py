@@ -70,6 +70,8 @@ def _fit(track: Track, expected: Box, blob: Blob, now: float) -> float:
     if common := common_area(expected, blob.box):
         if blob.area < track.blob.area / 12 and track.blob.contact:
             return 0  # it has gone out of view, and this is a trace
+        if blob.area > 6 * track.blob.area and not track.blob.contact and not track.rest:
+            return 0  # something else has covered it
         union = expected.width * expected.height + blob.box.width * blob.box.height - common
         standing = 0.2 if track.travel.is_erratic else 1 if track.looks >= _ESTABLISHED else 0.5
         # What moves in front of a resting object keeps the blob that they make together.

@@ -59,5 +59,6 @@ class Travel:
             self._leg = _Leg()  # it has turned back, or bounced
         elif not self.is_erratic:
             self.furthest = max(self.furthest, abs(leg.progress))
-            steps = 2 if self._came_in and (is_large or self.has_crossed) else 5
+            is_straight = self.has_crossed and leg.surprise < leg.length / 6
+            steps = 5 if not self._came_in else 2 if is_large else 3 if is_straight else 5
             self.has_passed |= abs(leg.progress) >= PASSAGE and leg.steps >= steps

@@ -92,14 +92,16 @@ def is_new(track: Track, identity: Identity, beneath: Sequence[Track]) -> bool:
     """Whether what has come to rest is something else than was reported here, or carried here."""
     if track.reported and track.identity is None:  # it was reported while on the move
         return False
-    if track.rest and track.disturbed_at == track.still_since:  # swapped between two looks
-        return True
+    if track.rest and track.disturbed_at == track.still_since:
+        return True  # it changed between two looks, so even a look-alike is a swap
     known = [other.identity for other in [track, *beneath] if other.identity]
     return not any(_is_same(old, identity, track) for old in known)
 
 
 def _is_same(old: Identity, new: Identity, track: Track) -> bool:
     if track.rest and 3 * new.area < old.area < 2 * track.blob.area:  # only a limb has moved
+        return True
+    if track.rest and track.altered < 0.5 and 0.85 < new.area / old.area < 1.15:
         return True
     if old.held:  # the arm was part of it then
         return new.area < 2 * old.area and likeness(old.palette, new.palette) > 0.5
