@@ -104,8 +104,7 @@ class Background:
             foreground = shapes.filled(shapes.closed(changes.solid(excess, differing)))
             # An even kernel shifts the image, and its mirror image shifts it back.
             foreground = cv2.dilate(cv2.erode(foreground, _SPECK), _SPECK, anchor=(0, 0))
-        least, most = sorted((_greyness(samples), self._greyness))
-        switched = most > 0.97 and least < 0.4
+        switched = {_is_colourful(samples), self._is_colourful} == {True, False}
         steadying = self._exposure, self._pose
         return Look(
             now,
@@ -173,7 +172,7 @@ class Background:
         self.picture = cv2.convertScaleAbs(self._mean)
         self._coarse = _half(self.picture)
         self._samples = _sampled(self._coarse)
-        self._greyness = _greyness(self._samples)
+        self._is_colourful = _is_colourful(self._samples)
         self.colours = changes.colours_of(self._coarse)
         self.waver = cv2.convertScaleAbs(self._waver, alpha=_WAVER_TOLERATED)
         self.tolerance = cv2.add(
@@ -218,10 +217,17 @@ class Background:
         return self._landmarks.share_marked(cv2.dilate(differing, changes.SQUARE))
 
 
-def _greyness(samples: np.ndarray) -> float:
-    """The share that has no colour at all."""
-    grey = cv2.inRange(shapes.opponents(samples), (0, 126, 126), (255, 130, 130))
-    return cv2.countNonZero(grey) / grey.size
+def _is_colourful(samples: np.ndarray) -> bool | None:
+    """False if there is no colour but what compression makes, and None if there is a little."""
+    tints = shapes.opponents(samples)
+
+    def share_within(levels: int) -> float:
+        grey = cv2.inRange(
+            tints, (0, 128 - levels, 128 - levels), (255, 128 + levels, 128 + levels)
+        )
+        return cv2.countNonZero(grey) / grey.size
+
+    return True if share_within(7) < 0.6 else False if share_within(5) > 0.98 else None
 
 
 def _half(image: np.ndarray) -> np.ndarray:

@@ -26,7 +26,8 @@ TINY, SMALL, LARGE = 40, 80, 200  # areas
 _SMALLEST_APPARITION = 0.003  # share of the frame, for what was not seen to arrive
 _SURE_PASSAGE = 0.3 * SIDE
 _LEAST_SALIENCE = 50  # mean excess × size, which is how far the sum stands above its noise
-_GHOST, _SHARP = 0.85, 1.1  # levels of `Outline.sharpness`
+_STRIKING = 30
+_GHOST, _SHARP = 0.75, 1.1  # levels of `Outline.sharpness`
 
 
 def stands_out(blob: Blob, look: Look, restlessness: float) -> bool:
@@ -43,6 +44,8 @@ def is_thing(outline: Outline, has_moved: bool = False) -> bool:
         return False
     # Before a busy background an outline proves little, but a ghost does not move.
     sharp = _SHARP if has_moved or is_large else _SHARP + 0.3
+    if is_large and brightness + hue > _STRIKING:  # no trace of light, so an object or its ghost
+        sharp = 0.9
     is_distinct = (has_moved and hue > 10 + brightness / 3) or outline.sharpness() > sharp
     return is_distinct and not outline.is_only_light()
 
@@ -62,7 +65,7 @@ def is_background(track: Track, outline: Outline, is_due: bool, shape: tuple[int
     if not is_due:
         return outline.sharpness() < _GHOST
     if track.reported:
-        return outline.sharpness() < 1
+        return outline.sharpness() < 0.9
     if not is_thing(outline):
         return True
     if track.has_travelled:
@@ -122,7 +125,8 @@ def is_lost(track: Track, now: float) -> bool:
     """Whether to give up on a track that this look did not find."""
     if track.hidden_at == now and (track.rest or now - track.seen < _HIDDEN_SECONDS):
         return False
-    patience = _LOST_SECONDS / 3 if track.blob.contact or track.identity else _LOST_SECONDS
+    may_be_behind = track.travel.furthest > 2 and not track.blob.contact and not track.rest
+    patience = _LOST_SECONDS if may_be_behind else _LOST_SECONDS / 3
     return track.looks == 1 or now - max(track.seen, track.hidden_at) >= patience
 
 
@@ -147,8 +151,8 @@ def may_be_object(track: Track, background: Background) -> bool:
     """Whether it is credible enough that its pixels must not be learnt as wavering."""
     if track.rest or track.has_travelled or track.still_for > 0:
         return True
-    is_unexpected = track.restlessness < 0.1 and not background.is_young(track.entered)
-    return is_unexpected and (track.came_in or track.looks == 1)
+    is_entering = track.came_in and not background.is_young(track.entered)
+    return track.restlessness < 0.1 and (is_entering or track.looks == 1)
 
 
 def continues(track: Track, lost: Track) -> bool:

@@ -270,3 +270,12 @@ def test_a_long_object_may_reach_across_the_frame():
     frame[200:290] = 30, 40, 220
     [cutout] = Camera(clutter()).sees(frame)
     assert cutout.shape == pytest.approx((90, 640, 4), abs=6)
+
+
+@backgrounds
+def test_a_quick_succession_of_objects_in_one_place_does_not_make_it_scenery(background):
+    tracker, shown = Tracker(WatchSettings()), [COLA, CEREAL, TEA, VASE, PUMPKIN] * 3
+    frames = [f for i in shown for f in [background()] + [standing(background(), i)] * 2]
+    reports = [report for n, frame in enumerate(frames) for report in tracker.update(frame, n / 3)]
+    for report, index in zip(reports, shown, strict=True):
+        assert_shows(report.cutout, index)

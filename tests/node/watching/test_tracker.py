@@ -199,7 +199,8 @@ def test_disturbances_neither_hide_objects_nor_make_any(disturbed):
 def test_a_switch_to_night_mode_and_back_repeats_no_report():
     def at(t):
         frame = room() if t < 1 or 7 < t < 8 else standing(room(), TEA if t < 8 else COLA)
-        return cv2.merge([frame[..., 2]] * 3) if 3 <= t < 5 else frame
+        red = frame[..., 2]
+        return cv2.merge([red + 3, red, red - 2]) if 3 <= t < 5 else frame  # as codecs tint grey
 
     tracker = Tracker(WatchSettings())
     reports = [r for n in range(90) for r in tracker.update(at(n / 10), n / 10)]
