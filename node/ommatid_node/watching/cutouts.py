@@ -11,7 +11,7 @@ from ommatid_node.watching.background import Background, Look
 from ommatid_node.watching.bands import with_bands
 from ommatid_node.watching.blobs import Blob
 from ommatid_node.watching.exposure import Exposure
-from ommatid_node.watching.silhouette import Box
+from ommatid_node.watching.silhouette import Box, Part
 
 _NOISE = 4  # grey levels
 _SLIP = 8  # fine pixels by which scenery may have shifted
@@ -139,8 +139,21 @@ class Outline:
             for part in shapes.parts_of(found)
             if changes.share(self._rough, shapes.mask_of([part], found.shape)) > 0.25
         ]
-        mask = shapes.mask_of(parts and shapes.belonging_to(parts[0], parts), found.shape)
+        if not parts:
+            return self._rough
+        weak = changes.foreign(excess, 1 + noise // 2) | shapes.above(contrast, 4 + 2 * noise)
+        mask = _completed(shapes.belonging_to(parts[0], parts), weak & allowed)
         return mask if changes.share(mask, self._rough) > 0.4 else self._rough
+
+
+def _completed(parts: list[Part], weak: np.ndarray) -> np.ndarray:
+    """Between an object's sure parts, weaker signs will do, as where it is made of glass."""
+    hull = cv2.convexHull(np.concatenate([part.outline for part in parts]))
+    between = cv2.fillConvexPoly(np.zeros_like(weak), hull, (255,))
+    likely = shapes.filled(shapes.closed(shapes.mask_of(parts, weak.shape) | (weak & between)))
+    # Weak edges lie outside an outline too, so the outermost pixels need to be sure.
+    inner = cv2.erode(likely, changes.SQUARE)
+    return shapes.filled(cv2.max(inner, shapes.mask_of(parts, weak.shape)))
 
 
 def _cropped(frame: np.ndarray, place: Box) -> tuple[Box, np.ndarray]:
