@@ -19,11 +19,10 @@ from tests.support.pages import publish, table
 
 SETS = ("Vegetables", "DreamBooth", "Cartons", "COIL-100")
 SAMPLED_VIEWS = 20
-SURE = 0.9
 METHOD = f"""
-Every answer comes from payload bytes alone. *Right* is the likeliest object, *named* also requires
-that the answer is not unknown, and *refused* is a stranger answered as unknown. Three views are
-three random test views of one object, each recovered alone.
+Every answer comes from payload bytes alone. *Right* is the likeliest object; for unknown answers,
+see [strangers](strangers.md). Three views are three random test views of one object, each
+recovered alone.
 
 - **Vegetables, cartons:** 22 and 31 kinds in the Grocery Store Dataset, by its own folders.
 - **DreamBooth:** 30 subjects, three photos each to train on. Its 68 test photos make a figure good
@@ -37,17 +36,6 @@ three random test views of one object, each recovered alone.
 
 Settings were chosen on splits of each set's training photos. For COIL those were the first split's,
 some of which are test views in the other two.
-"""
-STRANGERS = f"""
-## Strangers
-A model is trained on a random 70% of a set's objects, and shown all of them. *Sure* is how often
-an answer with a confidence of {SURE} or more is right, with the strangers' counted as wrong. Each
-figure is over three draws.
-"""
-FEW = """
-## Few objects
-`default` is trained on ten photos each of one, three or ten objects, and shown all of the set, one
-view at a time. Named / refused, over five draws.
 """
 
 
@@ -96,34 +84,6 @@ def rows_of(title, recipe, seed):
     return scores
 
 
-def with_strangers(title, recipe, objects, draws):
-    """Return (shown, is known, answer) for single views and for threes, over all draws."""
-    split, found = split_of(title), ([], [])
-    for draw in range(draws):
-        rng = np.random.default_rng(draw)
-        known = rng.permutation(list(split.train))[: objects or round(0.7 * len(split.train))]
-        photos = {name: split.train[name] for name in known.tolist()}
-        model = train(protocols.sample(photos, 10, rng) if objects else photos, recipe)
-        strangers = protocols.sample(split.test, 6 if objects else 99, rng)
-        shown = strangers | {name: split.test[name] for name in photos}
-        for results, pairs in zip(found, trial(model, shown)[1:], strict=True):
-            results += [
-                (name in photos, a.best == name, a.label, a.confidence) for name, a in pairs
-            ]
-    return found
-
-
-def named_and_refused(results):
-    named = np.mean([right and label is not None for known, right, label, _ in results if known])
-    refused = np.mean([label is None for known, _, label, _ in results if not known])
-    return f"{100 * named:.1f} / {100 * refused:.1f}"
-
-
-def sure(results):
-    rights = [right for _, right, _, confidence in results if confidence >= SURE]
-    return f"{100 * np.mean(rights):.1f}" if rights else "none"
-
-
 def right(title, scores):
     if not scores:
         return ""
@@ -148,16 +108,6 @@ def main():
             for recipe in recipes
             for title in SETS
         }
-        open_set = {
-            (title, recipe): pool.submit(with_strangers, title, recipe, 0, 3)
-            for recipe in recipes[:2]
-            for title in SETS
-        }
-        few = {
-            (title, count): pool.submit(with_strangers, title, "default", count, 5)
-            for count in (1, 3, 10)
-            for title in SETS[2:]
-        }
     runs = {key: [job.result() for job in jobs] for key, jobs in plain.items()}
     rows = [
         [f"`{recipe}`{kind}"]
@@ -166,15 +116,6 @@ def main():
         for kind in runs["COIL-100", recipe][0]
     ]
     exact = min(score.exact for jobs in runs.values() for run in jobs for score in run.values())
-    stranger_rows = []
-    for (title, recipe), job in open_set.items():
-        ones, threes = job.result()
-        three = "" if title == "DreamBooth" else named_and_refused(threes)
-        stranger_rows.append([f"`{recipe}`", title, named_and_refused(ones), sure(ones), three])
-    few_rows = [
-        [title, *(named_and_refused(few[title, count].result()[0]) for count in (1, 3, 10))]
-        for title in SETS[2:]
-    ]
     publish(
         "accuracy",
         "Recognition",
@@ -182,12 +123,6 @@ def main():
         f"Payloads have at most 64 B unless stated. In every cell, at least {exact:.1%} of views "
         "were recovered as the very words that were sent.",
         METHOD,
-        STRANGERS,
-        table(
-            ["Recipe", "Images", "% named / refused", "% sure", "From three views"], stranger_rows
-        ),
-        FEW,
-        table(["Images", "One object", "Three", "Ten"], few_rows),
     )
 
 

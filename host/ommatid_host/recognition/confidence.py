@@ -10,25 +10,29 @@ import numpy as np
 
 # Fitted by `python -m benchmarks.support.calibration`, on splits of training photos.
 WEIGHTS = {
-    "constant": -0.32,
-    "best score": 7.03,
-    "second score": -3.13,
-    "likeness": 2.89,
-    "own likeness": -3.46,
-    "rival likeness": -0.23,
-    "log examples": -1.02,
-    "alone": -1.88,
-    "alone × likeness": 3.61,
-    "alone × own likeness": -0.78,
-    "noise": 2.77,
-    "noise × likeness": 0.76,
-    "own noise": -2.39,
-    "own noise × likeness": -2.45,
-    "night": -1.23,
-    "night × best score": 2.82,
-    "fused": -2.14,
-    "fused × best score": 3.09,
+    "constant": -0.04,
+    "best score": 3.23,
+    "second score": -3.02,
+    "likeness": 4.86,
+    "own likeness": -2.1,
+    "rival likeness": -3.74,
+    "log examples": -0.88,
+    "alone": -1.67,
+    "alone × likeness": 4.49,
+    "alone × own likeness": -1.13,
+    "noise": 2.82,
+    "noise × likeness": 0.9,
+    "own noise": -2.18,
+    "own noise × likeness": -2.56,
+    "night": -0.51,
+    "night × best score": 0.97,
+    "fused": -1.8,
+    "fused × best score": 2.7,
+    "best score squared": 2.62,
+    "log examples × own likeness": -1.15,
+    "log examples × rival likeness": 1.73,
 }
+MOST_EXAMPLES = 12  # more count as this many, as the fit saw no object with many more
 _WORDS_A_NAT = 16  # k words spell a vector with a squared error of about exp(−k / this)
 RIVAL_SLOPE = 10  # the log of how much less likely an object is, for each unit less of its score
 
@@ -54,13 +58,14 @@ def terms(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
     alone = ones / evidence.objects  # with few rivals, likeness must do what the score cannot
     fused = 1 - 1 / evidence.views  # a stranger seldom looks like one object from every side
     columns = [ones, first, np.maximum(second, 0), likeness, own, evidence.rival_likeness]
-    columns += [np.log(evidence.examples), alone, alone * likeness, alone * own]
+    examples = np.log(np.minimum(evidence.examples, MOST_EXAMPLES))
+    columns += [examples, alone, alone * likeness, alone * own]
     for count in evidence.words, evidence.own_words:  # few words make all likenesses lower
         noise = np.exp(-count / _WORDS_A_NAT)
         columns += [noise, noise * likeness]
-    return np.stack(
-        [*columns, evidence.night, evidence.night * first, fused, fused * first], axis=1
-    )
+    columns += [evidence.night, evidence.night * first, fused, fused * first]
+    columns += [first**2, examples * own, examples * evidence.rival_likeness]
+    return np.stack(columns, axis=1)
 
 
 def probabilities(scores: np.ndarray, evidence: Evidence) -> np.ndarray:
