@@ -102,7 +102,7 @@ def arm_section(folder: Path) -> str:
         pictures, times = zip(*(f for f in before if f.time >= start - WARM_UP), strict=True)
         files.append(folder / f"{name}.npz")
         np.savez(files[-1], frames=pictures, times=times, warm_up=np.searchsorted(times, start))
-    python = emulated.python(AARCH64, plugin=str(counter._plugin()))
+    python = emulated.python(AARCH64, plugin=str(counter.plugin()))
     job, counts = PROJECT / "toolchain/counted_watching.py", folder / "counts"
     run(
         python,
@@ -115,7 +115,7 @@ def arm_section(folder: Path) -> str:
     )
     reports = counts.read_text().split("end\n")[:-1]
     rows = [
-        [title, f"{sum(counter._by_address(report, 1).values()) / (end - start) / 1e6:.0f}"]
+        [title, f"{sum(counter.by_address(report, 1).values()) / (end - start) / 1e6:.0f}"]
         for (title, (_, start, end)), report in zip(COUNTED.items(), reports, strict=True)
     ]
     return ARM + "\n" + table(["Scene", "Million instructions a second"], rows)

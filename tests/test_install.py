@@ -41,15 +41,12 @@ def install(folder, requirement):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_the_demo_runs(sources, kind, tmp_path):
+def test_the_demo_runs_and_three_lines_of_python_name_an_object(sources, kind, tmp_path):
     run = install(tmp_path, f"ommatid[host] @ {sources[kind]}")
     done = run("ommatid", "demo", "--port=0", "--sightings=40", "--json")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1])["correct"] >= 38
 
-
-def test_three_lines_of_python_name_an_object(sources, tmp_path):
-    run = install(tmp_path, f"ommatid[host] @ {sources['wheel']}")
     synthetic.write_photos(tmp_path / "photos", 3, views=6)
     (view,) = write_views(tmp_path, 1, [25])
     lines = (

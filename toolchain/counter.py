@@ -32,7 +32,7 @@ def count(
 ) -> dict[str, Cost]:
     """Run the named jobs of counted.py on these images, and return the mean cost of each."""
     flags = target.scalar_flags if scalar else ""
-    python = emulated.python(target, flags, plugin=str(_plugin()))
+    python = emulated.python(target, flags, plugin=str(plugin()))
     with tempfile.NamedTemporaryFile("r") as counts:
         maps = run(
             *(python, "-P", PROJECT / "toolchain/counted.py", profile, json.dumps(jobs), *images),
@@ -43,19 +43,19 @@ def count(
         reports = counts.read().split("end\n")[:-1]
     kernels = node_library(target, flags) / "ommatid_native/_kernels.abi3.so"
     return {
-        job: _attribute(_by_address(report, len(images)), maps, kernels, target)
+        job: _attribute(by_address(report, len(images)), maps, kernels, target)
         for job, report in zip(jobs, reports, strict=True)
     }
 
 
-def _plugin() -> Path:
+def plugin() -> Path:
     def build(folder: Path) -> None:
         run("cc", "-O2", "-shared", "-fPIC", _PLUGIN, "-o", folder / "counter.so")
 
     return cached("counter", fingerprint(_PLUGIN), build) / "counter.so"
 
 
-def _by_address(report: str, views: int) -> dict[int, float]:
+def by_address(report: str, views: int) -> dict[int, float]:
     executed: Counter[int] = Counter()
     for line in report.splitlines():
         times, *addresses = map(int, line.split())
