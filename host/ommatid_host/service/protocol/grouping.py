@@ -6,7 +6,7 @@ from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
-from ommatid_host.service.protocol.delays import Delay
+from ommatid_host.service.protocol.delays import MAX_DELAY, Delay
 from ommatid_host.service.protocol.likeness import Impression, Likeness
 from ommatid_node.protocol.messages import VIEW_LIFETIME
 from ommatid_node.protocol.stays import Stay
@@ -127,6 +127,8 @@ class Grouping:
         last_entry = max(view.stay.entered, other.stay.entered)
         if last_entry <= min(_end(view.stay), _end(other.stay)) + window:
             density = max(density, _TOGETHER)
+        elif abs(gap) > MAX_DELAY:
+            return 0.0
         else:
             density *= max(_APART, delay.chance(gap))
         return density * self._likeness.ratio(view.impression, other.impression)

@@ -111,11 +111,8 @@ class Sightings:
             peer: OPENING for peer in peers if peer.up and peer.has_profile(profile)
         }
         self._wait(sighting, now)
-        rejoined = _rejoined(sighting)
-        absent = [peer for peer in peers if peer.heard is None] if now < rejoined else []
-        if absent and sighting.trigger is None:
-            sighting.awaited |= dict.fromkeys(absent, OPENING)
-            sighting.deadline = rejoined + self.settings.deadline
+        if now < _rejoined(sighting) and sighting.trigger is None:
+            sighting.awaited |= {peer: OPENING for peer in peers if peer.heard is None}
         self._open.append(sighting)
         return sighting
 
@@ -142,6 +139,9 @@ class Sightings:
         """Return the sightings that now have their answer; with `finish`, all that were open."""
         due, waiting = [], []
         for sighting in self._open:
+            if now < _rejoined(sighting) and any(peer.heard is None for peer in sighting.awaited):
+                # Only until they are back, or a host that keeps failing would never store it.
+                sighting.deadline = max(sighting.deadline, now + self.settings.deadline)
             if not sighting.awaited or now >= sighting.deadline or finish:
                 due.append(sighting)
             else:

@@ -66,6 +66,15 @@ def test_a_view_long_after_the_deadline_makes_no_second_sighting():
     assert network.cameras[2].delivered
 
 
+def test_equal_objects_further_apart_than_any_delay_are_not_fused():
+    network = VirtualSite(cameras=2).join()
+    for _ in range(4):  # each camera misses what the other sees
+        for address in (1, 2):
+            network.track(address, b"cup", 0.8)
+            network.run(5.5 if address == 1 else 20)
+    assert network.contents() == [[b"cup"]] * 8
+
+
 def test_objects_side_by_side_are_told_apart_in_whatever_order_they_are_reported():
     network = VirtualSite(cameras=2).join()
     for address, name in ((1, b"cup"), (2, b"hat"), (2, b"cup"), (1, b"hat")):

@@ -84,6 +84,17 @@ def test_each_object_is_stored_once_however_the_host_dies(seed, tracked):
     ] * 3
 
 
+def test_a_backlog_waits_for_other_cameras_only_until_they_are_back():
+    network = VirtualSite().join()
+    network.host = None
+    network.track(1, b"cup", 1.0)
+    network.run(2)
+    network.start_host()
+    network.run_until(lambda: all(status.up for status in network.host.statuses()))
+    network.run(network.settings.deadline + 0.5)
+    assert network.contents() == [[b"cup"]]
+
+
 def test_the_answer_to_a_dead_hosts_trigger_reaches_the_next_host():
     network = VirtualSite().join()
     network.shown, network.disk_stalls = dict.fromkeys(network.cameras, b"cup"), True
