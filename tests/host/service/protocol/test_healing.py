@@ -90,6 +90,7 @@ def test_a_backlog_waits_for_other_cameras_only_until_they_are_back():
     network.track(1, b"cup", 1.0)
     network.run(2)
     network.start_host()
+    network.fate = lambda address, *_: [0.005] * (address == 1 or network.host.statuses()[0].views)
     network.run_until(lambda: all(status.up for status in network.host.statuses()))
     network.run(network.settings.deadline + 0.5)
     assert network.contents() == [[b"cup"]]
