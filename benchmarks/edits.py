@@ -25,9 +25,8 @@ METHOD = f"""
 A real `ommatid serve` holds a model under the default recipe, with {VIEWS} views of each object.
 The objects are synthetic: random vectors, each view with noise of its own, as photos that share
 one picture. Edits go through HTTP, and are timed until the reply, when they are on the disk and in
-use. Each figure is the median of {ROUNDS}. The first answer is the latency of the next sighting
-after an edit, which solves the regressions that it needs. The peak is the host's resident memory
-after all that, and {SIGHTINGS:,} sightings of random objects. The command's time includes starting
+use. Each figure is the median of {ROUNDS}. The peak is the host's resident memory after
+all that, and {SIGHTINGS:,} sightings of random objects. The command's time includes starting
 Python.
 """
 
@@ -94,7 +93,6 @@ def measure(folder, base, objects):
                     timed(api.post, "api/objects/rename", json={"name": name, "to": f"new {name}"}),
                     timed(api.delete, "api/objects", params={"name": f"new {name}"}),
                     timed(api.post, "api/undo"),
-                    see(number + ROUNDS)["latency"],
                 ]
             )
         shown = rng.integers(ROUNDS, objects, SIGHTINGS)
@@ -121,6 +119,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         base = train(synthetic.write_photos(Path(scratch, "photos"), 2, views=3))
         rows = [measure(Path(scratch, str(size)), base, size) for size in SIZES]
-    header = ["Objects", "Teach, ms", "Rename", "Remove", "Undo", "First answer", "Peak MB"]
+    header = ["Objects", "Teach, ms", "Rename", "Remove", "Undo", "Peak MB"]
     header += ["Host starts, s", "`objects rename`, s", "Right"]
     publish("edits", "Editing a model", table(header, rows), METHOD)

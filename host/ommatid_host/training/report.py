@@ -16,7 +16,7 @@ from ommatid_host.training.learning import train
 from ommatid_node.encoder import Encoder
 
 HELD_OUT_EVERY = 4  # photos of an object
-MOST_CHECKED_PHOTOS = 1000  # of a larger model, only some objects are checked
+MOST_CHECKED_PHOTOS = 400  # shared among the objects, so that the check takes a few seconds
 ENOUGH_PHOTOS = 8  # of an object, past which more add little
 GOOD_ACCURACY = 0.9
 LOOK_ALIKE = 0.25  # a rival with this share of the right answer's probability came close
@@ -90,11 +90,10 @@ def training_report(model: Model) -> Report:
     """
     rng, kept, held = np.random.default_rng(0), list[Example](), list[Example]()
     groups = list(model.groups.values())
+    share = max(HELD_OUT_EVERY, MOST_CHECKED_PHOTOS // max(1, len(groups)))
     for number in rng.permutation(len(groups)):
         photos = [each for each in groups[number] if each.is_photo]
-        photos = [
-            photos[place] for place in rng.permutation(len(photos))[: MOST_CHECKED_PHOTOS // 20]
-        ]
+        photos = [photos[place] for place in rng.permutation(len(photos))[:share]]
         if len(kept) + len(held) < MOST_CHECKED_PHOTOS:
             count = max(len(photos) // HELD_OUT_EVERY, len(photos) > 1)
             held += photos[:count]
