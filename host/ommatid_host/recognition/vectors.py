@@ -23,6 +23,7 @@ RIDGE = 0.05
 CANDIDATES = 10  # objects scored for each view: those whose centroids are nearest
 RIVAL_OBJECTS, RIVAL_VIEWS, MAX_OWN_VIEWS = 24, 500, 600
 NEAREST = 3  # views whose cosines are averaged, for a likeness to an object
+_SMALL_TABLE = 10_000  # views; up to here, one product with all of them beats gathering some
 LONE_LIKENESS = 0.85  # stands for the own likeness of an object that has only one example
 
 
@@ -54,12 +55,15 @@ class VectorClassifier:
         self.metric: Metric = Metric(vocabulary, groups, earlier.metric if earlier else None)
         self._starts = np.concatenate([[0], self.metric.view_counts.cumsum()])
         # Every view under the metric. It takes memory only as objects are filled in.
-        self._table: np.ndarray = np.empty((self._starts[-1], vocabulary.dimensions), np.float32)
+        self._table: np.ndarray = np.zeros((self._starts[-1], vocabulary.dimensions), np.float32)
         self._rows: dict[int, Rows] = {}
         self._regressions: dict[tuple[int, int], Regression] = {}
+        shape = 2, len(groups), len(self._table)
+        is_small = len(self._table) <= _SMALL_TABLE
+        self._weights: np.ndarray | None = np.zeros(shape, np.float32) if is_small else None
         if earlier and earlier.metric.members == self.metric.members:  # as after a rename
             self._table, self._rows = earlier._table, earlier._rows
-            self._regressions = earlier._regressions
+            self._regressions, self._weights = earlier._regressions, earlier._weights
 
     def chances(
         self, sightings: Sequence[Sequence[np.ndarray]]
@@ -84,17 +88,14 @@ class VectorClassifier:
         numbers, wanted = self._candidates(queries, lights, owners)
         scores = np.zeros((len(queries), len(numbers)), np.float32)
         for light in set(lights.tolist()):
-            asked = wanted[owners].T & (lights == light)
-            for column in np.flatnonzero(asked.any(1)).tolist():
-                views, fit = asked[column].nonzero()[0], self._regression(numbers[column], light)
-                cosines = queries[views] @ self._table.take(fit.rows, axis=0).T
-                scores[views, column] = kernel(cosines) @ fit.weights
+            views = lights == light
+            scores[views] = self._scores(queries[views], light, numbers, wanted[owners[views]])
         fused = np.where(wanted, fuse_runs(scores, sizes), -np.inf)
 
         best, facts = numbers[fused.argmax(1)][owners], np.empty((len(queries), 5))
         for number, light in set(zip(best.tolist(), lights.tolist(), strict=True)):
             views, fit = (best == number) & (lights == light), self._regression(number, light)
-            cosines = queries[views] @ self._table[fit.rows[: fit.own_count]].T
+            cosines = queries[views] @ self._table.take(fit.rows[: fit.own_count], axis=0).T
             facts[views, 0] = _mean_of_highest(cosines)
             own_words = self._rows[number].word_count
             facts[views, 1:] = fit.own_likeness, fit.rival_likeness, fit.examples, own_words
@@ -102,6 +103,20 @@ class VectorClassifier:
         means = np.add.reduceat(facts, sizes.cumsum() - sizes) / sizes[:, None]
         means[:, :1] = fuse_runs(facts[:, :1], sizes)
         return numbers, fused, Evidence._make([*means.T, sizes, len(self._groups)])
+
+    def _scores(
+        self, queries: np.ndarray, light: int, numbers: np.ndarray, wanted: np.ndarray
+    ) -> np.ndarray:
+        """Return views × `numbers` scores, which hold wherever they are `wanted`."""
+        columns = np.flatnonzero(wanted.any(0)).tolist()
+        fits = [self._regression(number, light) for number in numbers[columns].tolist()]
+        if self._weights is not None:
+            return kernel(queries @ self._table.T) @ self._weights[light, numbers].T
+        scores = np.zeros(wanted.shape, np.float32)
+        for column, fit in zip(columns, fits, strict=True):
+            views = wanted[:, column]
+            scores[views, column] = kernel(queries[views] @ self._table[fit.rows].T) @ fit.weights
+        return scores
 
     def _candidates(
         self, queries: np.ndarray, lights: np.ndarray, owners: np.ndarray
@@ -118,7 +133,10 @@ class VectorClassifier:
 
     def _regression(self, number: int, light: int) -> Regression:
         if (number, light) not in self._regressions:
-            self._regressions[number, light] = self._regress(number, light)
+            fit = self._regress(number, light)
+            if self._weights is not None:
+                self._weights[light, number, fit.rows] = fit.weights
+            self._regressions[number, light] = fit
         return self._regressions[number, light]
 
     def _regress(self, number: int, light: int) -> Regression:

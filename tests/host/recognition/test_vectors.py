@@ -20,7 +20,9 @@ def model():
     return train({NAMES[n]: [synthetic.photo(n, a)[..., ::-1] for a in angles] for n in range(6)})
 
 
-def test_scores_match_scikit_learns_kernel_ridge(model):
+@pytest.mark.parametrize("small", [0, 10_000], ids=["large model", "small model"])
+def test_scores_match_scikit_learns_kernel_ridge(model, small, monkeypatch):
+    monkeypatch.setattr(vectors, "_SMALL_TABLE", small)
     recognizer, vocabulary = Recognizer(model), model.profile.vocabulary
     coloured = 1 + vocabulary.copies - vocabulary.grey_copies
     rows = [(each.name, view) for each in model.examples() for view in each.views[:coloured]]
