@@ -41,7 +41,7 @@ class ScriptedWatcher:
     def look(self, trigger):
         now, number = time.monotonic(), self._next
         self.next_look = now + 0.05
-        views = list(self.protocol._kept)
+        views = [*self.protocol._kept, *self.protocol._queued]
         held = [view.track for view in views if not view.settled]
         late = time.time() - number * PERIOD - self._lag
         if late >= 0:

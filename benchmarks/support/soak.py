@@ -7,12 +7,10 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.support.conveyor import PERIOD, object_at
 from ommatid_host.service.history import FILE_NAME, Filter, History
-from ommatid_node.protocol.messages import VIEWS_KEPT
 from tests.support.deployment import OBJECTS, Deployment, disturb
 from tests.support.pages import publish, table
 
@@ -35,21 +33,19 @@ def add_belt(deployment):
 
 
 def count(deployment, belt, last):
-    """Of the objects up to `last`: those seen, owed a sighting and pushed out, and sightings."""
-    seen, owed, pushed_out = set(), set(), set()
+    """Of the objects up to `last`: those seen, those owed a sighting, and sightings."""
+    seen, owed = set(), set()
     for name in belt:
         runs = (deployment.folder / f"{name}.out").read_text().split("null\n")
         for number, run in enumerate(runs, 1):
             held = [set(json.loads(line)) for line in run.splitlines()] or [set()]
             seen |= (its_own := set().union(*held))
             owed |= its_own - (held[-1] if number < len(runs) else set())  # what a kill took
-            for before, after in pairwise(held):
-                pushed_out |= {n for n in before - after if n + VIEWS_KEPT in before | after}
     rows = History(deployment.site.folder / FILE_NAME).page(Filter("belt"), 10**6)
     stored = [(object_at(row.time), row) for row in rows]
     wrong = sum(row.best != OBJECTS[number % len(OBJECTS)] for number, row in stored)
     seen, owed = ({number for number in each if number <= last} for each in (seen, owed))
-    return seen, owed, pushed_out, Counter(number for number, _ in stored), wrong
+    return seen, owed, Counter(number for number, _ in stored), wrong
 
 
 def main(limit=KILLS):
@@ -74,7 +70,7 @@ def main(limit=KILLS):
         last = object_at(time.time())
         for _ in range(_SETTLE // 5):
             time.sleep(5)
-            seen, owed, pushed_out, sightings, wrong = count(deployment, belt, last)
+            seen, owed, sightings, wrong = count(deployment, belt, last)
             if not (lost := owed - set(sightings)):
                 break
     doubled, wrong = sum(n > 1 for n in sightings.values()), wrong + len(deployment.wrong)
@@ -98,13 +94,11 @@ def main(limit=KILLS):
         f"No process ended by itself, and {wrong} answers were wrong.",
         f"The second station saw {len(seen)} objects. For {len(seen - owed)}, every camera that "
         f"had a view was killed while it held that. **Of the other {len(owed)}, {len(lost)} are "
-        f"missing from the history, and {doubled} of all are in it twice.** Of the missing, "
-        f"{len(lost & pushed_out)} had waited so long that {VIEWS_KEPT} newer views pushed them "
-        "out of a camera, which holds no more.",
+        f"missing from the history, and {doubled} of all are in it twice.**",
         table(["Killed", "Rounds", "Median", "Longest"], rows),
         command="make soak",
     )
-    sys.exit(bool(wrong or lost - pushed_out or doubled))
+    sys.exit(bool(wrong or lost or doubled))
 
 
 if __name__ == "__main__":

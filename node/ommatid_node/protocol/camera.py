@@ -13,18 +13,19 @@ from ommatid_node.protocol.uplink import HostClock, Uplink
 _RETRY, _MAX_RETRY = 0.5, 5.0  # seconds between unanswered greetings or heartbeats
 _SILENT_AFTER = 3  # unanswered heartbeats
 _CLOCK_ATTEMPTS = 8  # quick heartbeats at the start of a session, while the clock is too rough
+MAX_QUEUED = 1200  # views: ten a second, for as long as a view lives
 _RESENDS = 4  # for each Ack; any more, and a crowded channel would choke on them
 
 
 @dataclass
 class _Kept:
-    number: int
     payload: bytes
     refine: Callable[[int], bytes]
     stay: Stay
     trigger: int | None
     timed: bool
     track: int | None
+    number: int = 0  # given when it leaves the queue
     further: bytes | None = None  # the payload of another frame, once the host has asked
     last_sent: float | None = None  # in this session
     settled: bool = False  # the host has stored it, or we have given up
@@ -55,7 +56,8 @@ class CameraProtocol:
         self._uplink = Uplink(key, send, random)
         self._random, self._snapshots = random, snapshots
         self._profile = _profile_id(profile)
-        self._kept: deque[_Kept] = deque()
+        self._kept: deque[_Kept] = deque()  # as many as a receipt covers
+        self._queued: deque[_Kept] = deque()  # newer ones, which wait for room among those
         self._views = self._beat = 0
         self._faults = 0
         self._interval = 1  # seconds between heartbeats, as the last host asked
@@ -91,13 +93,13 @@ class CameraProtocol:
 
     @property
     def has_room(self) -> bool:
-        """Whether another view would push out none that the host still lacks."""
+        """Whether another view could be sent without queueing."""
         return len(self._kept) < m.VIEWS_KEPT or self._kept[0].settled
 
     @property
     def unconfirmed(self) -> int:
         """How many of the views that it holds the host has yet to store."""
-        return sum(not view.settled for view in self._kept)
+        return sum(not view.settled for view in self._kept) + len(self._queued)
 
     @property
     def delivered(self) -> bool:
@@ -115,15 +117,11 @@ class CameraProtocol:
         track: int | None = None,
     ) -> None:
         """Send a view. Unless `timed` or triggered, it makes a sighting by itself."""
-        if len(self._kept) == m.VIEWS_KEPT:
-            self._give_up(self._kept.popleft())
+        if len(self._queued) == MAX_QUEUED:
+            self._give_up(self._queued.popleft())
         stay = captured if isinstance(captured, Stay) else Stay.instant(captured)
-        self._kept.append(_Kept(self._views, payload, refine, stay, trigger, timed, track))
-        self._views += 1
-        if trigger in self._asked or (trigger is None and self._may_send(now)):
-            self._send_view(self._kept[-1], now)
-            if self._views % (m.VIEWS_KEPT // 2) == 0:
-                self._call(now)
+        self._queued.append(_Kept(payload, refine, stay, trigger, timed, track))
+        self._send_queued(now)
 
     def share_frame(self, track: int, payload: bytes) -> None:
         """Answer one of `wanted_tracks`; with nothing if there is no other frame of it."""
@@ -147,8 +145,9 @@ class CameraProtocol:
 
     def switch_profile(self, digest: bytes) -> None:
         """A session has one profile, so that no view in flight can be read under another."""
-        while self._kept:
-            self._give_up(self._kept.pop())
+        for views in self._kept, self._queued:
+            while views:
+                self._give_up(views.pop())
         self._profile, self.download = _profile_id(digest), None
         self._uplink.leave()
         self._start_over()
@@ -160,7 +159,11 @@ class CameraProtocol:
         for view in self._kept:
             if not view.settled and now - view.stay.captured >= m.VIEW_LIFETIME:
                 self._give_up(view)
-        hurrying = self.hurry and not self._attempts and now >= self._called + _RETRY / 2
+        while self._queued and now - self._queued[0].stay.captured >= m.VIEW_LIFETIME:
+            self._give_up(self._queued.popleft())
+        self._send_queued(now)
+        waiting = self.hurry or bool(self._queued and self.ready)
+        hurrying = waiting and not self._attempts and now >= self._called + _RETRY / 2
         if now >= self._call_at or hurrying:
             self._call(now)
         if self.download and self.connected and not self.ready:
@@ -232,7 +235,7 @@ class CameraProtocol:
         self._unanswered = {beat: at for beat, at in self._unanswered.items() if at[0] > asked}
         self._clock.measure(asked, ack.clock / 1000, now)
         if self._ack is None:
-            for view in self._kept:
+            for view in self._kept + self._queued:
                 if view.stay.captured < now - ack.clock / 1000:
                     view.trigger = None  # an earlier host's number; its time must place it now
         self._ack, self._attempts, self._interval = ack, 0, max(1, ack.interval)
@@ -255,6 +258,18 @@ class CameraProtocol:
             ]
             for view in lost[: 0 if ack.busy else _RESENDS] + unsent:
                 self._send_view(view, now)
+
+    def _send_queued(self, now: float) -> None:
+        while self._queued and self.has_room:
+            if len(self._kept) == m.VIEWS_KEPT:
+                self._kept.popleft()
+            self._kept.append(view := self._queued.popleft())
+            view.number = self._views
+            self._views += 1
+            if view.trigger in self._asked or (view.trigger is None and self._may_send(now)):
+                self._send_view(view, now)
+                if self._views % (m.VIEWS_KEPT // 2) == 0:
+                    self._call(now)
 
     def _may_send(self, now: float) -> bool:
         """Views wait a little for a good clock, without which each would stand alone."""

@@ -17,7 +17,7 @@ _CROWD = 4.0  # seconds either side, over which the rate of objects is counted
 _QUIET = 0.1  # objects a second, the least that is assumed
 _LINGERS = 2.0  # seconds for which an object that was still there is taken to stay
 # Densities are per second of gap between two entries, and odds are against a chance meeting.
-_TOGETHER = 0.04  # the least density for views that were in sight together, whatever was learnt
+_TOGETHER = 0.06  # the least density for views that were in sight together, whatever was learnt
 _APART = 0.15  # what is left of the density for views that were not, until a delay is certain
 _ALONE = 0.3  # the odds that a view's partners missed it, or have yet to report
 _CLEAR_LEAD = 2.0  # over the next best group; with less, two sightings beat a wrong fusion

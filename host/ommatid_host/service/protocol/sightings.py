@@ -99,6 +99,8 @@ class Sightings:
                 station.grouped[group] = OpenSighting(station, stay.captured, group=group)
                 self._begin(station.grouped[group], station.peers, now + lag)
             sighting = station.grouped.get(group)
+        if now - stay.captured > self.settings.deadline:
+            self._wait_for_backlog(station, peer, stay.captured, now)
         if sighting is None or view.slot in sighting.senders:
             peer.late += 1
             peer.settle(peer.boot, number)
@@ -120,6 +122,12 @@ class Sightings:
         sighting.deadline = now + self.settings.deadline
         sighting.remind_at = now + self.settings.deadline / 8
         sighting.reminders = 0
+
+    def _wait_for_backlog(self, station: Station, peer: Peer, captured: float, now: float) -> None:
+        """A camera that is still sending older views has not missed the newer objects."""
+        for sighting in station.grouped.values():
+            if sighting.time > captured and sighting.awaited.get(peer) == OPENING:
+                sighting.deadline = max(sighting.deadline, now + self.settings.deadline)
 
     def _add_more(self, peer: Peer, number: int, round: int, payload: bytes) -> None:
         sighting, slot = self._asked.get((peer, number)), peer.camera.slot

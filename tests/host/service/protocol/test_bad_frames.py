@@ -64,7 +64,9 @@ def test_a_million_bad_frames_give_no_view_and_the_next_good_one_is_read():
         for _, _, answer in set(network.sent[count:]):  # the camera must shrug these off too
             network.deliver(1, False, answer)
         del network.sent[count:]
-        assert [s.label for s in network.host.advance(network.now)] == [f"good {number}"]
+        sightings = network.host.advance(network.now)
+        assert [s.label for s in sightings] == [f"good {number}"]
+        network.host.acknowledge(sightings)
         network.run(0.5)
     assert not network.sightings
 

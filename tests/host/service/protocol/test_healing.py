@@ -8,6 +8,7 @@ from ommatid_node.faults import Fault
 from ommatid_node.profile import MAX_FILE_BYTES
 from ommatid_node.protocol import messages as m
 from ommatid_node.protocol import session
+from ommatid_node.protocol.camera import MAX_QUEUED
 from tests.support.network import NameReader, VirtualSite
 
 
@@ -31,16 +32,41 @@ def test_views_made_before_the_host_starts_arrive_with_their_own_time():
     assert network.sightings[0].time == pytest.approx(5, abs=0.05)
 
 
-def test_the_queue_keeps_the_newest_views_and_counts_the_rest():
-    network = VirtualSite(cameras=1)
+@pytest.mark.parametrize("loss", [0, 0.1])
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_belt_loses_nothing_while_the_host_is_away_for_100_seconds(seed, tracked, loss):
+    network = VirtualSite(seed=seed).join()
+    rng = network.rng
+    network.fate = lambda *_: [rng.uniform(0, 0.02)] * (rng.random() >= loss)
     network.host = None
-    for number in range(50):
-        network.report(1, b"%d" % number)
-        network.run(1.1)
+    shown = [b"%d" % number for number in range(110)]
+    for number, name in enumerate(shown):
+        for address in network.cameras:
+            report = (
+                (network.track, address, name, 0.6) if tracked else (network.report, address, name)
+            )
+            network.at(1.2 * number + rng.uniform(0, 0.2), *report)
+    network.run(100)
+    network.start_host()
+    network.run(60)
+    assert sorted(map(set, network.contents()), key=min) == [{name} for name in sorted(shown)]
+    if not loss:  # with it, a camera may be back too late to join the oldest sightings
+        assert {len(views) for views in network.contents()} == {3}
+    assert [camera.dropped for camera in network.cameras.values()] == [0] * 3
+
+
+def test_views_past_the_queues_size_or_their_lifetime_are_counted():
+    network = VirtualSite(cameras=1)
+    network.host, camera = None, network.cameras[1]
+    for _ in range(m.VIEWS_KEPT + MAX_QUEUED + 18):
+        network.report(1, b"cup")
+    assert (camera.unconfirmed, camera.dropped) == (m.VIEWS_KEPT + MAX_QUEUED, 18)
+    network.run(m.VIEW_LIFETIME + 1)
     network.start_host()
     network.run(10)
-    assert network.contents() == [[b"%d" % number] for number in range(18, 50)]
-    assert network.host.statuses()[0].dropped == 18
+    assert network.contents() == []
+    assert network.host.statuses()[0].dropped == m.VIEWS_KEPT + MAX_QUEUED + 18
 
 
 def test_a_restarted_host_gets_no_view_twice_and_every_new_one():
